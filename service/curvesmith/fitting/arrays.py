@@ -1,0 +1,29 @@
+"""Array types and the conventions for stacks of series.
+
+Every per-series array has a leading series axis; a single fit is a stack of one. An array that all
+series share has length 1 on that axis, and broadcasts.
+"""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.intp]
+Flags: TypeAlias = NDArray[np.bool_]
+
+EPSILON = float(np.finfo(np.float64).eps)
+BLOCK_NUMBERS = 1 << 16  # half a megabyte: temporaries stay in the processor's cache
+
+
+def take_series(array: NDArray[Any], which: Ints | slice) -> NDArray[Any]:
+    """The chosen series of a stack. An array that they all share stays shared."""
+    return array if len(array) == 1 else array[which]
+
+
+def blocks(count: int, numbers_each: int = 1) -> Iterator[slice]:
+    """Cut `count` rows or series into slices of about BLOCK_NUMBERS numbers."""
+    step = max(1, BLOCK_NUMBERS // max(1, numbers_each))
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))

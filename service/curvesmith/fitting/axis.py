@@ -1,0 +1,94 @@
+"""The map between the caller's x, which may be dates, and the x that a model sees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.errors import InvalidRequest, OutsideDomain
+
+Position: TypeAlias = float | str  # one x as the caller writes it: a number or an ISO 8601 date
+Positions: TypeAlias = NDArray[Any]  # float64 with NaN for null, or datetime64[us] with NaT
+
+DAY = np.timedelta64(86_400_000_000, "us")
+_EPOCH = datetime(1970, 1, 1)
+_UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_NOT_A_TIME = np.iinfo(np.int64).min
+_CALENDAR = np.array(["0001-01-01", "9999-12-31T23:59:59"], "datetime64[us]")
+
+
+def is_dates(positions: Positions) -> bool:
+    return bool(positions.dtype.kind == "M")
+
+
+def read_dates(texts: Sequence[Any], pointer: str) -> Positions:
+    """ISO 8601 dates, months or date-times as UTC instants. None becomes NaT."""
+    microseconds = []
+    for index, text in enumerate(texts):
+        if text is None:
+            microseconds.append(_NOT_A_TIME)
+            continue
+        try:
+            moment = datetime.fromisoformat(text + "-01" if len(text) == 7 else text)
+        except (ValueError, TypeError):
+            raise InvalidRequest(
+                "x must be all numbers or all ISO 8601 dates, such as 2024-03-01 or 2024-03-01T12:00:00Z.",
+                f"{pointer}/{index}",
+            ) from None
+        microseconds.append((moment - (_UTC_EPOCH if moment.tzinfo else _EPOCH)) // _MICROSECOND)
+    return np.array(microseconds, np.int64).view("datetime64[us]")
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The model's x is the caller's less `origin`; for dates it is counted in days."""
+
+    origin: float | np.datetime64 = 0.0
+
+    @property
+    def has_dates(self) -> bool:
+        return isinstance(self.origin, np.datetime64)
+
+    def to_model(self, positions: Positions | Sequence[Position], pointer: str) -> Floats:
+        """The caller's positions, as an array or as they stand in an option, in the model's x."""
+        if not isinstance(positions, np.ndarray):
+            as_dates = any(isinstance(position, str) for position in positions)
+            positions = read_dates(positions, pointer) if as_dates else np.array(positions, np.float64)
+        if is_dates(positions) != self.has_dates:
+            if np.isnan(positions).all():
+                return np.full(positions.shape, np.nan)
+            kind = "ISO 8601 dates" if self.has_dates else "numbers"
+            raise InvalidRequest(f"The data's x holds {kind}, so {pointer[1:]} must hold {kind} too.", pointer)
+        if self.has_dates:
+            return np.asarray((positions - self.origin) / DAY, np.float64)
+        return positions - self.origin if self.origin else positions
+
+    def to_positions(self, x: Floats) -> Positions:
+        """The model's x as the caller's, in an array."""
+        if not isinstance(self.origin, np.datetime64):
+            return x + self.origin if self.origin else x
+        earliest, latest = (_CALENDAR - self.origin) / DAY
+        if ((x < earliest) | (x > latest)).any():
+            raise OutsideDomain("A date falls outside the years 1 to 9999; ask for a shorter range.")
+        return self.origin + np.rint(x * (DAY / np.timedelta64(1, "us"))).astype("timedelta64[us]")
+
+    def to_caller(self, x: Floats) -> Any:
+        """The model's x as the caller writes it: nested lists of numbers or of ISO 8601 text."""
+        positions = self.to_positions(x)
+        return write_dates(positions) if self.has_dates else positions.tolist()
+
+
+def write_dates(instants: Positions) -> Any:
+    """Nested lists of ISO 8601 text, to the coarsest unit that loses nothing. NaT becomes None."""
+    missing = np.isnat(instants)
+    ticks = instants[~missing].view(np.int64)
+    if not (ticks % 86_400_000_000).any():
+        texts = np.datetime_as_string(instants, "D")
+    else:
+        texts = np.datetime_as_string(instants, "us" if (ticks % 1_000_000).any() else "s", "UTC")
+    return np.where(missing, None, texts).tolist() if missing.any() else texts.tolist()  # type: ignore[call-overload]

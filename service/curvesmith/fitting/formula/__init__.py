@@ -1,0 +1,1 @@
+"""Formulas: parsing, evaluation and exact derivatives."""

@@ -1,0 +1,1 @@
+"""What a fit says about itself: metrics, intervals, bands and diagnostics."""

@@ -1,0 +1,30 @@
+"""Information criteria and tests on residuals: what both the engines' choices and the metrics rest on."""
+
+import numpy as np
+
+from curvesmith.fitting.arrays import Floats
+
+
+def deviance(ss_residual: Floats, n: Floats | int, known_variance: bool) -> Floats:
+    """−2 log L of Gaussian errors, less Σ log(weights), which no model changes."""
+    if known_variance:
+        return ss_residual + n * np.log(2 * np.pi)
+    return n * (np.log(2 * np.pi * ss_residual / n) + 1)
+
+
+def criteria(deviances: Floats, rank: Floats, n: Floats | int, known_variance: bool) -> tuple[Floats, Floats, Floats]:
+    """AIC, AICc and BIC as R counts them: an estimated variance is a parameter. AICc may be infinite."""
+    count = rank if known_variance else rank + 1
+    aic = deviances + 2 * count
+    return aic, aic + 2 * count * (count + 1) / np.maximum(n - count - 1, 0), deviances + count * np.log(n)
+
+
+def pattern_score(residuals: Floats) -> Floats:
+    """How far residuals in order of x, (series, n), run together: near N(0, 1) or lower for pure noise.
+
+    It is von Neumann's ratio (Ann. Math. Stat. 12, 1941), standardised. Fitting only lowers it.
+    """
+    n = residuals.shape[1]
+    steps = residuals[:, 1:] - residuals[:, :-1]
+    ratio = np.vecdot(steps, steps) / np.vecdot(residuals, residuals)
+    return np.asarray((1 - ratio / 2) * np.sqrt((n * n - 1) / max(n - 2, 1)))

@@ -1,0 +1,106 @@
+"""What a model is, and what fitting one returns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from inspect import cleandoc
+from typing import Any, ClassVar, Literal, TypeAlias
+
+from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.budget import Budget
+from curvesmith.fitting.covariance import Covariance, Gradient
+from curvesmith.fitting.curve import Curve
+from curvesmith.fitting.declarations import Declared
+from curvesmith.fitting.errors import FitError, Notice
+from curvesmith.fitting.sample import Sample
+
+Feature: TypeAlias = Literal[
+    "sigma", "weights", "x_sigma", "fit_scale", "loss", "intervals", "derived", "columns", "shared",
+    "bands", "derivative", "extend", "covariance", "diagnostics",
+]  # fmt: skip
+LEAST_SQUARES: frozenset[Feature] = frozenset(
+    {"sigma", "weights", "loss", "intervals", "derived", "bands", "derivative", "extend", "covariance", "diagnostics"}
+)
+
+
+@dataclass(frozen=True)
+class Description:
+    """A model's entry in the catalogue."""
+
+    family: str
+    summary: str
+    equation: str | None
+    parameters: Mapping[str, str]  # name: meaning
+    derived: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # name: (expression, meaning)
+
+
+class Model(Declared, ABC):
+    """A frozen dataclass of options with a literal `type`. It owns its defaults and knows how to fit."""
+
+    type: str
+    supports: ClassVar[frozenset[Feature]]  # one check refuses the rest
+    family: ClassVar[str]
+    equation: ClassVar[str | None] = None
+    meanings: ClassVar[Mapping[str, str]] = {}
+
+    @classmethod
+    def describe(cls, name: str) -> Description:
+        """The catalogue's entry for the type `name`, which this class serves."""
+        return Description(cls.family, cleandoc(cls.__doc__ or "").replace("\n", " "), cls.equation, cls.meanings)
+
+    @abstractmethod
+    def fit(self, sample: Sample, budget: Budget) -> "Solution":
+        """Fit every series. Raise what dooms them all; list in `failures` what dooms only some."""
+
+    def stacks(self, sample: Sample) -> bool:
+        """Whether `fit` can take these series together. If not, it is given one at a time."""
+        return sample.shares_design
+
+    @property
+    def open_choice(self) -> str | None:
+        """The option whose "auto" decides the coefficients' names. A batch needs it settled."""
+        return None
+
+    def refit(self, sample: Sample, previous: "Solution", budget: Budget) -> "Solution":
+        """Fit the same points under slightly different weights, keeping every choice already made."""
+        return previous.model.fit(sample, budget)
+
+    def covariance_at(self, sample: Sample, solution: "Solution", budget: Budget) -> Covariance | None:
+        """The covariance under the sample's weights, at a solution that was found under others."""
+        return solution.model.fit(sample, budget).covariance
+
+    def profile(self, sample: Sample, solution: "Solution", rise: Floats, budget: Budget) -> Floats | None:
+        """Where each estimate's profile sum of squares has risen by `rise` (series,): (series, names, 2).
+
+        NaN marks an open end. None says that the asymptotic interval is exact, as for a linear model.
+        """
+        return None
+
+    def fit_shared(self, samples: Sequence[Sample], shared: Sequence[str], budget: Budget) -> list["Solution"]:
+        """One problem over all samples. Ranks add up to the whole problem's; covariances are marginal."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Solution:
+    """An engine's answer for a stack. A failed series holds any finite numbers; they are never shown."""
+
+    model: Model  # with every default and "auto" filled in: fitting it again gives the same answer
+    curve: Curve
+    fitted: Floats  # (series, n), on the scale of Sample.y
+    rank: Floats  # (1 or series,): degrees of freedom used; effective ones for penalties and smoothers
+    names: tuple[str, ...] = ()
+    covariance: Covariance | None = None
+    fixed: frozenset[str] = frozenset()
+    # The reported coefficients, (series, names), with their gradient, where they are not the curve's own.
+    reported: tuple[Floats, Gradient] | None = None
+    # Residuals whose squares sum to what was minimised, where √weights·(y − fitted) would not do.
+    weighted_residuals: Floats | None = None
+    derived: Mapping[str, str] = field(default_factory=dict)  # name: formula in the coefficients' names
+    extras: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # response sections, per series
+    notices: tuple[Notice, ...] = ()
+    failures: Mapping[int, FitError] = field(default_factory=dict)
+
+    @property
+    def estimates(self) -> Floats:
+        return self.reported[0] if self.reported else self.curve.coefficients[:, : len(self.names)]

@@ -1,0 +1,1 @@
+"""Smoothers: curves with no coefficients."""

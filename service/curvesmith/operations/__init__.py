@@ -1,0 +1,1 @@
+"""One function per route: bytes in, bytes out."""

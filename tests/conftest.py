@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The folder of other people's reference data, which is not part of this repository."""
+    folder = os.environ.get("CURVESMITH_REFERENCE_DATA")
+    if not folder:
+        pytest.skip("CURVESMITH_REFERENCE_DATA does not name the reference data")
+    return Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def quiet_arithmetic():
+    """Engines run as operations run them: overflow and 0/0 are values to inspect, not warnings."""
+    with np.errstate(all="ignore"):
+        yield
