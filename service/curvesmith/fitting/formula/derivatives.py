@@ -1,0 +1,57 @@
+"""Exact derivatives of a tree.
+
+The chain rule multiplies with the operation "chain", in which zero beats infinity and NaN. That is the
+limit in the cases that fitting meets: x^b·log(x) at x = 0, or a logistic so saturated that its
+exponential has overflowed.
+"""
+
+from functools import cache
+
+from curvesmith.fitting.formula.functions import ALL_FUNCTIONS, ARGUMENTS
+from curvesmith.fitting.formula.parsing import Parser
+from curvesmith.fitting.formula.tree import ONE, ZERO, Node, apply, product, substitute, symbol, walk
+
+
+def differentiate(root: Node, name: str) -> Node:
+    slopes: dict[Node, Node] = {}
+    for node in walk([root]):
+        if name not in node.names:
+            slopes[node] = ZERO
+        elif node.operands:
+            slopes[node] = _rule(node, [slopes[operand] for operand in node.operands])
+        else:
+            slopes[node] = ONE
+    return slopes[root]
+
+
+def chain(left: Node, right: Node) -> Node:
+    return product(left, right, "chain")
+
+
+def _rule(node: Node, slopes: list[Node]) -> Node:
+    first, last = node.operands[0], node.operands[-1]
+    match node.operation:
+        case "negate":
+            return -slopes[0]
+        case "+":
+            return slopes[0] + slopes[1]
+        case "-":
+            return slopes[0] - slopes[1]
+        case "*" | "chain":
+            return chain(slopes[0], last) + chain(first, slopes[1])
+        case "/":
+            return slopes[0] / last - chain(node, slopes[1] / last)
+        case "^":
+            through_base = chain(first ** (last - ONE), chain(last, slopes[0]))
+            return through_base + chain(node, chain(apply("log", first), slopes[1]))
+    meanings = dict(zip(map(symbol, ARGUMENTS), node.operands, strict=False)) | {symbol("f"): node}
+    total = ZERO
+    for partial, slope in zip(_partials(node.operation), slopes, strict=True):
+        if slope is not ZERO:
+            total += chain(substitute(partial, meanings), slope)
+    return total
+
+
+@cache
+def _partials(function: str) -> list[Node]:
+    return [Parser(text, (), ALL_FUNCTIONS, 10, "").read() for text in ALL_FUNCTIONS[function].partials]

@@ -1,0 +1,82 @@
+"""Trees laid out as a list of NumPy calls, with each shared subexpression computed once."""
+
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.formula.functions import ALL_FUNCTIONS
+from curvesmith.fitting.formula.tree import Node, walk
+
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "chain": operator.mul,
+    "/": np.divide,
+    "^": np.power,
+    "negate": operator.neg,
+}
+# pow() is many times slower than multiplying, above all for a negative base.
+_SMALL_POWERS: dict[float, Callable[..., Any]] = {
+    2: lambda base, _: base * base,
+    3: lambda base, _: base * base * base,
+    4: lambda base, _: np.square(base * base),
+    -2: lambda base, _: np.divide(1.0, base * base),
+}
+
+
+def _chain(left: Floats, right: Floats) -> Floats:
+    result = left * right
+    undefined = np.isnan(result)
+    return np.where(undefined & ((left == 0) | (right == 0)), 0.0, result) if undefined.any() else result
+
+
+def _step_of(node: Node) -> tuple[Callable[..., Any], float]:
+    """How to compute a node from its operands, and the work of one value."""
+    if node.operation in ALL_FUNCTIONS:
+        function = ALL_FUNCTIONS[node.operation]
+        return function.compute, function.work
+    if node.operation != "^":
+        return _OPERATORS[node.operation], 1.0
+    small = _SMALL_POWERS.get(node.operands[1].value)
+    return (small, 2.0) if small else (np.power, 20.0)
+
+
+class Program:
+    def __init__(self, outputs: Sequence[Node]) -> None:
+        nodes = walk(outputs)
+        slot = {node: index for index, node in enumerate(nodes)}
+        last_use = {operand: node for node in nodes for operand in node.operands}
+        last_use |= dict.fromkeys(outputs, nodes[0])  # a leaf uses nothing, so outputs are never released
+        self._outputs = [slot[node] for node in outputs]
+        self._inputs = [(slot[node], node.name) for node in nodes if node.name]
+        self._constants: list[Any] = [np.float64(node.value) for node in nodes]
+        self._steps = []
+        self.work = 1.0  # for one point, in the budget's units
+        for node in nodes:
+            if node.operands:
+                compute, work = _step_of(node)
+                fetch = operator.itemgetter(*(slot[operand] for operand in node.operands))
+                spent = [slot[operand] for operand in node.operands if last_use[operand] is node]
+                careful = _chain if node.operation == "chain" else compute
+                self._steps.append((slot[node], compute, careful, fetch, len(node.operands) == 1, spent))
+                self.work += work
+        self.calls = len(self._steps) + 1
+
+    def run(self, values: Mapping[str, Any], *, limits: bool = True) -> list[Floats]:
+        """Each output, in the shape that its own symbols broadcast to.
+
+        Without `limits` a derivative is quicker, and is NaN where it has the form 0·∞.
+        """
+        slots = self._constants.copy()
+        for index, name in self._inputs:
+            slots[index] = values[name]
+        for index, quick, careful, fetch, unary, spent in self._steps:
+            compute = careful if limits else quick
+            slots[index] = compute(fetch(slots)) if unary else compute(*fetch(slots))
+            for used in spent:
+                slots[used] = None
+        return [slots[index] for index in self._outputs]

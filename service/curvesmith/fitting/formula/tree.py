@@ -1,0 +1,107 @@
+"""Expressions as a graph in which equal subexpressions are one object.
+
+Sharing keeps derivatives small, and lets every pass visit a subexpression once. Passes loop over
+`walk` and never recurse, because a long sum is a deep tree.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from weakref import WeakValueDictionary
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Node:
+    """Made only by `number`, `symbol` and `apply`. The operators drop zeros and ones as they build."""
+
+    operation: str  # "number", "symbol", an operator or a function's name
+    operands: tuple["Node", ...]
+    names: frozenset[str]  # every symbol under this node
+    value: float = 0.0
+    name: str = ""
+
+    @property
+    def is_number(self) -> bool:
+        return self.operation == "number"
+
+    def __neg__(self) -> "Node":
+        if self.is_number:
+            return number(-self.value)
+        return self.operands[0] if self.operation == "negate" else apply("negate", self)
+
+    def __add__(self, other: "Node") -> "Node":
+        if self.is_number and other.is_number:
+            return number(self.value + other.value)
+        return other if self is ZERO else self if other is ZERO else apply("+", self, other)
+
+    def __sub__(self, other: "Node") -> "Node":
+        if self.is_number and other.is_number:
+            return number(self.value - other.value)
+        return -other if self is ZERO else self if other is ZERO else apply("-", self, other)
+
+    def __mul__(self, other: "Node") -> "Node":
+        return product(self, other, "*")
+
+    def __truediv__(self, other: "Node") -> "Node":
+        return self if self is ZERO or other is ONE else apply("/", self, other)
+
+    def __pow__(self, other: "Node") -> "Node":
+        return ONE if other is ZERO else self if other is ONE else apply("^", self, other)
+
+
+_living: WeakValueDictionary[object, Node] = WeakValueDictionary()
+
+
+def number(value: float) -> Node:
+    return _living.setdefault(float(value), Node("number", (), frozenset(), value=value + 0.0))
+
+
+def symbol(name: str) -> Node:
+    return _living.setdefault(name, Node("symbol", (), frozenset({name}), name=name))
+
+
+def apply(operation: str, *operands: Node) -> Node:
+    key = (operation, *map(id, operands))  # a node keeps its operands alive, so their ids stay theirs
+    known = _living.get(key)
+    if known is not None:
+        return known
+    names = frozenset[str]().union(*(operand.names for operand in operands))
+    return _living.setdefault(key, Node(operation, operands, names))
+
+
+ZERO, ONE, MINUS_ONE, TWO = number(0), number(1), number(-1), number(2)
+
+
+def product(left: Node, right: Node, operation: str) -> Node:
+    if left.is_number and right.is_number:
+        return number(left.value * right.value)
+    for factor, other in ((left, right), (right, left)):
+        if factor is ZERO:
+            return ZERO
+        if factor is ONE:
+            return other
+        if factor is MINUS_ONE:
+            return -other
+    return apply(operation, left, right)
+
+
+def walk(roots: Iterable[Node]) -> list[Node]:
+    """Every node once, each after its operands, from left to right."""
+    done: dict[Node, None] = {}
+    pending = [(root, False) for root in roots][::-1]
+    while pending:
+        node, expanded = pending.pop()
+        if expanded:
+            done[node] = None
+        elif node not in done:
+            pending.append((node, True))
+            pending.extend((operand, False) for operand in reversed(node.operands))
+    return list(done)
+
+
+def substitute(root: Node, replacements: Mapping[Node, Node]) -> Node:
+    rebuilt = dict(replacements)
+    for node in walk([root]):
+        if node not in rebuilt:
+            operands = [rebuilt[operand] for operand in node.operands]
+            rebuilt[node] = apply(node.operation, *operands) if operands else node
+    return rebuilt[root]
