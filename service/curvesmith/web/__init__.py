@@ -1,0 +1,1 @@
+"""The web page: static files that the service serves as they stand."""

@@ -1,0 +1,125 @@
+// One uPlot chart: curves and bands on a grid of x, with the points drawn over them.
+
+import { colour } from "./dom.js";
+import { clipped } from "./notation.js";
+import uPlot from "./vendor/uplot/uPlot.esm.js";
+
+const MOST_ERROR_BARS = 1000;
+const charts = new Map(); // by container
+
+function axis(scale, label, spacing, isAcross) {
+  const family = getComputedStyle(document.body).fontFamily;
+  const look = {
+    label: label === undefined ? undefined : clipped(label, 45),
+    labelSize: 22,
+    labelFont: `600 12.5px ${family}`,
+    font: `12px ${family}`,
+    stroke: colour("muted"),
+    grid: { stroke: colour("grid"), width: 1 },
+    ticks: { show: false },
+  };
+  if (scale.isTime) return { ...look, space: spacing };
+  const ticks = ({ width, height }) => scale.ticks(Math.max(2, ((isAcross ? width : height) - 50) / spacing));
+  return {
+    ...look,
+    splits: (chart) => ticks(chart).map(([value]) => scale.place(value)),
+    values: (chart) => ticks(chart).map(([, text]) => text),
+  };
+}
+
+function drawPoints(chart, { x, y, sigma, xSigma }, across, up) {
+  const { ctx: pen, bbox: box } = chart;
+  const pixel = (scale, name) => (value) => {
+    const place = scale.place(value);
+    return chart.valToPos(Number.isFinite(place) || !Number.isFinite(value) ? place : -1, name, true);
+  };
+  const [left, top] = [pixel(across, "x"), pixel(up, "y")];
+  const radius = uPlot.pxRatio * (x.length > 3000 ? 1.1 : x.length > 300 ? 1.9 : x.length > 80 ? 2.6 : 3.3);
+  const cell = Math.max(1, radius / 2);
+  const columns = Math.ceil(box.width / cell) + 1;
+  // Only the first point in each small cell is drawn: a million stay quick, and no outlier is lost.
+  const taken = new Uint8Array(columns * (Math.ceil(box.height / cell) + 1));
+  pen.save();
+  pen.beginPath();
+  pen.rect(box.left, box.top, box.width, box.height);
+  pen.clip();
+  pen.fillStyle = pen.strokeStyle = colour("points");
+  pen.lineWidth = uPlot.pxRatio;
+  pen.setLineDash([]);
+  pen.globalAlpha = x.length > 3000 ? 0.45 : 0.85;
+  for (let row = 0; row < x.length; row++) {
+    const [h, v] = [left(x[row]), top(y[row])];
+    if (!(h >= box.left && h <= box.left + box.width && v >= box.top && v <= box.top + box.height)) continue;
+    const index = Math.floor((v - box.top) / cell) * columns + Math.floor((h - box.left) / cell);
+    if (taken[index]) continue;
+    taken[index] = 1;
+    pen.beginPath();
+    pen.arc(h, v, radius, 0, 2 * Math.PI);
+    pen.fill();
+    if (x.length > MOST_ERROR_BARS) continue;
+    pen.beginPath();
+    if (sigma) pen.moveTo(h, top(y[row] - sigma[row])), pen.lineTo(h, top(y[row] + sigma[row]));
+    if (xSigma) pen.moveTo(left(x[row] - xSigma[row]), v), pen.lineTo(left(x[row] + xSigma[row]), v);
+    pen.stroke();
+  }
+  pen.restore();
+}
+
+export function removeChart(container) {
+  charts.get(container)?.destroy();
+  charts.delete(container);
+}
+
+/**
+ * `lines` are { y, dashed } and `bands` are { lower, upper, opacity }, all on `grid`.
+ * `hovered` gets an index into the grid, or null; `selected` gets the range of x that was dragged over.
+ */
+export function drawChart(container, { across, up, grid, lines, bands, points, layout, hovered, selected }) {
+  const tint = (opacity) => colour("curve") + Math.round(255 * opacity).toString(16).padStart(2, "0");
+  // Far off the chart is as good as infinitely far, and keeps the canvas's arithmetic sound.
+  const placed = (values, floor = null) =>
+    values.map((value) => {
+      if (value === null) return null;
+      const place = up.place(value);
+      return Number.isNaN(place) ? floor : Math.max(-50, Math.min(50, place));
+    });
+  const plain = { points: { show: false }, pxAlign: false };
+  const edges = bands.flatMap(({ lower, upper }) => [placed(upper, -50), placed(lower, -50)]);
+  const strokes = lines.map(({ dashed }) => ({
+    ...plain,
+    stroke: colour("curve"),
+    width: layout.lineWidth,
+    dash: dashed ? [6 * uPlot.pxRatio, 5 * uPlot.pxRatio] : [],
+  }));
+  const bottom = { ...axis(across, layout.xLabel, 85, true), size: across.isTime ? 42 : 28 };
+
+  const options = {
+    width: container.clientWidth,
+    height: layout.height,
+    padding: [10, 14, layout.xLabel === undefined ? 8 : 0, 0],
+    ms: 1,
+    tzDate: (time) => uPlot.tzDate(new Date(time), "Etc/UTC"),
+    legend: { show: false },
+    cursor: { y: false, points: { show: false }, drag: { setScale: false, dist: 8 }, sync: { key: "x", filters: { pub: (type) => type === "mousemove" } } },
+    scales: { x: { time: Boolean(across.isTime), range: () => across.limits }, y: { range: () => up.limits } },
+    axes: [
+      layout.xLabel === undefined ? { ...bottom, size: 0, values: () => [] } : bottom,
+      { ...axis(up, layout.yLabel, 48, false), size: layout.gutter },
+    ],
+    series: [{}, ...edges.map(() => ({ ...plain, width: 0 })), ...strokes],
+    bands: bands.map(({ opacity }, index) => ({ series: [2 * index + 1, 2 * index + 2], fill: tint(opacity) })),
+    hooks: {
+      // A dense cloud would bury the curve, so it goes underneath.
+      [points.x.length > 300 ? "drawAxes" : "draw"]: [(chart) => drawPoints(chart, points, across, up)],
+      setCursor: [(chart) => hovered(chart.cursor.idx)],
+      setSelect: [
+        (chart) => {
+          const { left, width } = chart.select;
+          if (width) selected([left, left + width].map((at) => across.valueAt(chart.posToVal(at, "x"))));
+        },
+      ],
+    },
+  };
+  removeChart(container);
+  charts.set(container, new uPlot(options, [grid.map(across.place), ...edges, ...lines.map(({ y }) => placed(y))], container));
+}
