@@ -1,0 +1,172 @@
+"""How "auto" is settled: AICc for a number of functions, and generalised cross-validation for the rest."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from curvesmith.fitting.arrays import EPSILON, Floats
+from curvesmith.fitting.likelihood import criteria, deviance
+from curvesmith.fitting.linear.banded import substitute
+from curvesmith.fitting.linear.basis import Basis
+from curvesmith.fitting.linear.cells import Cells
+from curvesmith.fitting.linear.points import Points, Scatter
+from curvesmith.fitting.linear.regression import REDUCE, Regression
+
+SUMMARY_CELLS = 4096  # large data is searched on a straight line through each of this many cells
+
+_SCREENED_COUNTS = 64  # up to here a count may suit the data's own kinks, so each is tried
+_SCREEN_CELLS = 256
+_CLEAR_LEAD = 10.0  # in AICc
+_TAME = 30.0  # a coefficient's error over one point's: more shows as a spike at the edge of a gap
+_SPECTRAL_SIZE = 160  # up to here one dense decomposition is cheaper than a sweep for each strength
+
+
+class Judge:
+    """Scores candidate bases for one series, on points that stand in for large data."""
+
+    def __init__(self, scatter: Scatter, points: Points) -> None:
+        self.scatter, self.points = scatter, points
+        # Sums of squares this small are rounding, and among exact fits the simplest wins.
+        self._exact = max((64 * EPSILON) ** 2 * float(np.sum(self.points.targets**2)), 1e-300)
+
+    def regression(self, basis: Basis) -> Regression:
+        return Regression(basis, self.scatter, self.points)
+
+    def aicc(self, basis: Basis, strength: float = 0.0, points: Points | None = None) -> float:
+        ss_residual, rank = Regression(basis, self.scatter, points or self.points).assess(strength)
+        n, known = self.scatter.sample.n, self.scatter.sample.known_variance
+        deviances = deviance(np.array([max(ss_residual, self._exact)]), n, known)
+        return float(criteria(deviances, np.array([rank]), n, known)[1][0])
+
+    def gcv(self, ss_residual: Floats, rank: Floats) -> Floats:
+        """The logarithm of the score of Craven and Wahba (Numer. Math. 31, 1979), less a constant."""
+        dof = self.scatter.sample.n - rank
+        return np.where(dof > 1e-6, np.log(np.maximum(ss_residual, self._exact) / dof**2), np.inf)
+
+    def most_functions(self, least: int) -> int:
+        """The greatest count worth trying."""
+        n, u = self.scatter.sample.n, self.points.u
+        distinct = 1 + np.count_nonzero(u[1:] > u[:-1])
+        affordable = len(u) // 2 if len(u) < n and len(u) > SUMMARY_CELLS else distinct
+        spare = min(n - 3, max(n // 2, _SCREENED_COUNTS))
+        return max(least, min(int(affordable), spare, self.scatter.budget.limits.basis_functions))
+
+    def ranked_counts(
+        self, basis_of: Callable[[int], Basis], least: int, most: int, strength: float = 0.0
+    ) -> list[tuple[float, int]]:
+        """(AICc, count), best first. Doubling finds the scale of the signal, and the best is then closed in on."""
+        scores: dict[int, float] = {}
+
+        def best_with(*counts: int) -> int:
+            for count in counts:
+                if count not in scores and least <= count <= most:
+                    scores[count] = self.aicc(basis_of(count), strength)
+            return min(scores, key=lambda count: (scores[count], count))
+
+        best = best_with(*doublings(least, most))
+        screened = range(least, min(most, _SCREENED_COUNTS, max(3 * best, 24)) + 1)
+        if len(self.points.u) > 8 * _SCREEN_CELLS:
+            coarse = self.points.coarsened(Cells.even(_SCREEN_CELLS, 1))
+            best = best_with(
+                *sorted(screened, key=lambda count: self.aicc(basis_of(count), strength, coarse))[:3]
+            )
+        else:
+            best = best_with(*screened)
+        for ratio in (1.41, 1.19, 1.09, 1.04, 1.02):
+            best = best_with(int(best / ratio), int(best * ratio) + 1)
+        return sorted((score, count) for count, score in scores.items())
+
+    def best_count(
+        self, basis_of: Callable[[int], Basis], least: int, most: int, strength: float = 0.0
+    ) -> tuple[float, int]:
+        """The best (AICc, count), passing over a count that spikes for one that is nearly as good."""
+        ranked = self.ranked_counts(basis_of, least, most, strength)
+        for score, count in ranked[:8]:
+            near = score <= ranked[0][0] + _CLEAR_LEAD
+            if near and magnification(self.regression(basis_of(count)), strength) < _TAME:
+                return score, count
+        return ranked[0]
+
+    def best_strength(self, regression: Regression) -> tuple[float, float]:
+        """The least GCV score over the penalty's strength, and that strength."""
+        weakest, strongest = _strength_range(regression)
+        spectral = regression.basis.size <= _SPECTRAL_SIZE and strongest / weakest < 1e26
+        assess = _spectrum(regression, np.sqrt(weakest * strongest)) if spectral else _sweeps(regression)
+        decades = np.log10(strongest / weakest)
+        grid = np.linspace(np.log(strongest), np.log(weakest), 3 + int(decades / (0.25 if spectral else 1.5)))
+        ss_residual, rank = assess(grid)
+        scores = self.gcv(ss_residual, rank)
+        # Near interpolation the score rests on few degrees of freedom, and often dips by chance.
+        doubt = 2 * np.sqrt(2 / np.maximum(self.scatter.sample.n - rank, 0.5))
+        padded = np.concatenate([[np.inf], scores, [np.inf]])
+        is_dip = (scores <= padded[:-2]) & (scores <= padded[2:])
+        dip = int(np.where(is_dip, scores + doubt, np.inf).argmin())
+        score, best = close_in(lambda logs: self.gcv(*assess(logs)), grid, scores, dip)
+        return score, float(np.exp(best))
+
+
+def doublings(least: int, most: int) -> list[int]:
+    """Counts from `least` to `most` that each halve the spacing of the one before."""
+    return sorted({min(least - 1 + 2**power, most) for power in range(most.bit_length() + 1)})
+
+
+def magnification(regression: Regression, strength: float) -> float:
+    covariance = regression.banded_covariance(regression.factorise(strength))
+    return np.inf if covariance is None else regression.magnification(covariance)
+
+
+def close_in(
+    score: Callable[[Floats], Floats], grid: Floats, scores: Floats, best: int
+) -> tuple[float, float]:
+    """The least score near an even grid's `best` entry, and its place: two halvings, then a parabola."""
+    if not 0 < best < len(grid) - 1:
+        return float(scores[best]), float(grid[best])
+    place, step, trio = grid[best], grid[1] - grid[0], scores[best - 1 : best + 2]
+    for _ in range(2):
+        step /= 2
+        before, after = score(place + np.array([-step, step]))
+        five = np.array([trio[0], before, trio[1], after, trio[2]])
+        middle = 1 + int(five[1:4].argmin())
+        place, trio = place + (middle - 2) * step, five[middle - 1 : middle + 2]
+    curvature = trio[0] - 2 * trio[1] + trio[2]
+    if 1e-12 < curvature < np.inf:
+        place += step * np.clip((trio[0] - trio[2]) / (2 * curvature), -1, 1)
+    return float(trio[1]), float(place)
+
+
+def _strength_range(regression: Regression) -> tuple[float, float]:
+    """From a penalty that changes almost nothing to one that leaves almost nothing."""
+    scatter, penalty = regression.scatter, regression.penalty
+    roughest = np.abs(penalty.values).max(initial=1e-100) ** 2 / scatter.least_weight
+    strongest = min(regression.stiffest, 100.0 * scatter.sample.n * regression.basis.overlap)
+    return min(1e-7 / roughest, strongest / 10), strongest
+
+
+def _sweeps(regression: Regression) -> Callable[[Floats], tuple[Floats, Floats]]:
+    """Sums of squares and ranks by the logarithm of the strength, each from a banded factorisation."""
+    assess = cache(regression.assess)
+
+    def assess_all(logs: Floats) -> tuple[Floats, Floats]:
+        ss_residual, rank = np.array([assess(strength) for strength in np.exp(logs)]).T
+        return ss_residual, rank
+
+    return assess_all
+
+
+def _spectrum(regression: Regression, middle: float) -> Callable[[Floats], tuple[Floats, Floats]]:
+    """The same from the eigenvectors of the hat matrix at one strength, which every strength shares."""
+    data, size = regression.data, regression.basis.size
+    regression.budget.spend(1e5 + 150 * size**2, REDUCE)
+    root = substitute(regression.factorise(middle).band, data.rows.dense(0, size), transposed=True)
+    kept, vectors = np.linalg.eigh(root @ root.T)
+    kept = kept.clip(0, 1)
+    energies = (data.targets[0] @ vectors) ** 2
+    beyond = (data.ss_residual + regression.points.leftover)[0]
+
+    def assess_all(logs: Floats) -> tuple[Floats, Floats]:
+        penalised = np.exp(logs)[:, None] / middle * (1 - kept)
+        removed = penalised / (kept + penalised)
+        return beyond + removed**2 @ energies, size - removed.sum(axis=1)
+
+    return assess_all
