@@ -1,0 +1,190 @@
+"""Converts each column to numbers, dates or text, and says what it assumed and what it could not read."""
+
+import re
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from curvesmith.fitting.arrays import Flags, Floats, Ints
+from curvesmith.fitting.budget import Budget
+from curvesmith.fitting.errors import Notice, UnreadableTable, quote
+from curvesmith.tables.cells import CLOCK, DATE, EMPTY, MISSING, NUMBER, QUANTITY, VALUES, WORDS
+from curvesmith.tables.dates import Fields, after, from_compact, from_serial
+from curvesmith.tables.decimals import Numerals, decimal_mark
+from curvesmith.tables.hints import Hints
+from curvesmith.tables.names import line_listing
+from curvesmith.tables.sentinels import declared_codes, evident_codes
+from curvesmith.tables.source import Source
+from curvesmith.tables.table import Column
+
+_DATE_NAME = re.compile(r"date|datum|fecha|date[ _/]?time|timestamp", re.IGNORECASE)
+_DAY_SECONDS = 86_400
+_ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+
+
+@dataclass(frozen=True)
+class Converter:
+    lines: Ints
+    delimiter: str  # empty for a workbook
+    hints: Hints
+    budget: Budget
+
+    def convert(self, sources: list[Source], titles: list[tuple[str, ...]], units: list[str]) -> list[Column]:
+        kinds = list(map(_prevailing_kind, sources))
+        numerals = {at: Numerals.of(source) for at, source in enumerate(sources) if kinds[at] == NUMBER}
+        marks = {mark for column in numerals.values() for mark in column.proven_marks()}
+        columns = []
+        for at, (source, kind) in enumerate(zip(sources, kinds, strict=True)):
+            column = Column(titles[at], "empty", np.full(len(self.lines), np.nan), units[at])
+            if kind == NUMBER:
+                column = self._numbers(column, numerals[at], marks)
+            elif kind == DATE:
+                column = self._dates(column, source)
+            elif kind == CLOCK:
+                column = self._times(column, source)
+            elif kind != EMPTY:
+                texts = np.array([cell.strip() or None for cell in source.cells], object)
+                column = replace(column, kind="text", values=texts)
+            columns.append(column)
+        return _with_times_of_day(columns)
+
+    def _numbers(self, column: Column, numerals: Numerals, marks_in_file: set[str]) -> Column:
+        mark = self.hints.decimal or decimal_mark(numerals, marks_in_file, self.delimiter)
+        column = replace(column, kind="number", unit=column.unit or numerals.unit)
+        if mark is None:
+            line = self.lines[numerals.ambiguous_rows()][0]
+            detail = (
+                f"In column {quote(column.name)}, first on line {line}, a mark before three digits could be a "
+                'decimal mark or a thousands separator. Set decimal to "," or "." to say which is the decimal mark.'
+            )
+            return replace(column, doubt=UnreadableTable(detail, "/decimal"))
+        values = numerals.read(mark, self.budget)
+        values[np.isinf(values)] = np.nan
+        column = self._reporting_bad_cells(replace(column, values=values), numerals.source)
+        if not self.hints.decimal and not marks_in_file and "," in numerals.ambiguous_marks():
+            role = "the decimal mark" if mark == "," else "a thousands separator"
+            column = _assuming(column, f"has a comma that was read as {role}; set decimal to change that")
+        return self._as_dates_if_meant(self._without_codes(column))
+
+    def _without_codes(self, column: Column) -> Column:
+        if self.hints.missing is not None:
+            is_code = np.isin(column.values, declared_codes(self.hints.missing))
+        elif codes := evident_codes(column.values):
+            is_code = np.isin(column.values, codes)
+            column = _assuming(
+                column,
+                f"has {' and '.join(f'{code:.12g}' for code in codes)} on {line_listing(self.lines[is_code])}, "
+                "which was read as a code for a missing value; set missing to none to keep it",
+            )
+        else:
+            return column
+        return replace(column, values=np.where(is_code, np.nan, column.values))
+
+    def _as_dates_if_meant(self, column: Column) -> Column:
+        if self.hints.date_order == "none" or np.isnan(column.values).all():
+            return column
+        dates = from_compact(column.values)
+        if (
+            dates is None
+            and _DATE_NAME.fullmatch(column.name)
+            and (dates := from_serial(column.values)) is not None
+        ):
+            column = _assuming(
+                column, "was read as a spreadsheet's dates; set date_order to none to keep numbers"
+            )
+        if dates is None:
+            return column
+        return self._reporting(
+            replace(column, kind="date", values=dates), np.isnat(dates) & ~np.isnan(column.values)
+        )
+
+    def _dates(self, column: Column, source: Source) -> Column:
+        groups = [(Fields.of(source.cells[rows], shape), rows) for shape, rows in source.groups(DATE)]
+        orders = list(dict.fromkeys(order for fields, _ in groups for order in fields.orders)) or ["ymd"]
+        if self.hints.date_order in _ORDER_NAMES:
+            orders = [self.hints.date_order]
+        readings = {order: np.full(len(self.lines), "NaT", "datetime64[us]") for order in orders}
+        for order, dates in readings.items():
+            for fields, rows in groups:
+                dates[rows] = fields.instants(order)
+        best, *rivals = sorted(orders, key=lambda order: np.isnat(readings[order]).sum())
+        column = replace(column, kind="date", values=readings[best])
+        unread = np.isnat(column.values)
+        for rival in rivals:
+            # One order must read every date that the other does, and more: 13/01 beside 01/13 settles nothing.
+            differs = (readings[rival] != column.values) & ~np.isnat(readings[rival])
+            is_beaten = np.isnat(readings[rival]).sum() - unread.sum() > 10 * (differs & unread).sum()
+            if differs.any() and not is_beaten:
+                detail = (
+                    f"The dates in column {quote(column.name)}, first on line {self.lines[differs][0]}, could be "
+                    f"{_ORDER_NAMES[best]} or {_ORDER_NAMES[rival]}. Set date_order to {best} or {rival}."
+                )
+                return replace(column, doubt=UnreadableTable(detail, "/date_order"))
+        return self._reporting_bad_cells(column, source)
+
+    def _times(self, column: Column, source: Source) -> Column:
+        seconds = np.full(len(self.lines), np.nan)
+        has_two_fields = False
+        for shape, rows in source.groups(CLOCK):
+            fields = Fields.of(source.cells[rows], shape)
+            seconds[rows] = fields.seconds()
+            has_two_fields |= not (fields.text("second") or fields.text("fraction"))
+        column = replace(column, kind="time", values=seconds, unit="s")
+        spelt = "hours:minutes, and counted in seconds" if has_two_fields else "times, and counted in seconds"
+        return self._reporting_bad_cells(_assuming(column, f"was read as {spelt}"), source)
+
+    def _reporting_bad_cells(self, column: Column, source: Source) -> Column:
+        is_filled = source.where([kind not in EMPTY + MISSING for kind in source.kinds])
+        return self._reporting(column, is_filled & np.isnan(column.values))
+
+    def _reporting(self, column: Column, is_bad: Flags) -> Column:
+        if not is_bad.any():
+            return column
+        message = (
+            f"Column {quote(column.name)} has no readable {column.kind} on {line_listing(self.lines[is_bad])}; "
+            "such a cell counts as missing."
+        )
+        return replace(column, notices=(*column.notices, Notice("unreadable_cells", message)))
+
+
+def _prevailing_kind(source: Source) -> str:
+    census = source.census.copy()
+    census[NUMBER] += census.pop(QUANTITY, 0)
+    kind = max(VALUES, key=census.__getitem__)
+    words = sum(census[word] for word in WORDS)
+    if census[kind] and 3 * census[kind] >= words:  # most of an assay's readings can be "<LOD"
+        return kind
+    return WORDS[0] if words else EMPTY
+
+
+def _assuming(column: Column, assumption: str) -> Column:
+    notice = Notice("table_assumption", f"Column {quote(column.name)} {assumption}.")
+    return replace(column, notices=(*column.notices, notice))
+
+
+def _with_times_of_day(columns: list[Column]) -> list[Column]:
+    """A column of days takes the times beside it; times that stand alone run on past midnight."""
+    result = list(columns)
+    for at, (left, right) in enumerate(pairwise(columns)):
+        for place, days, times in ((at, left, right), (at + 1, right, left)):
+            if (days.kind, times.kind) == ("date", "time") and not days.doubt and _are_days(result[place]):
+                joined = replace(days, values=after(days.values, times.values))
+                result[place] = _assuming(joined, f"was given the times of day in {quote(times.name)}")
+    return [replace(c, values=_past_midnight(c.values)) if c.kind == "time" else c for c in result]
+
+
+def _are_days(column: Column) -> bool:
+    dates = column.values[~np.isnat(column.values)]
+    return bool((dates == dates.astype("datetime64[D]")).all())
+
+
+def _past_midnight(seconds: Floats) -> Floats:
+    present = ~np.isnan(seconds)
+    steps = np.diff(seconds[present], prepend=seconds[present][:1])
+    wraps = steps < -_DAY_SECONDS / 2
+    if (seconds[present] > _DAY_SECONDS).any() or (steps[~wraps] < 0).any():
+        return seconds  # durations, or rows in no order of time
+    continued = seconds.copy()
+    continued[present] += _DAY_SECONDS * np.cumsum(wraps)
+    return continued

@@ -1,0 +1,182 @@
+"""Dates and times of day in their usual spellings.
+
+Cells of one shape have their fields at the same places, so a pattern is matched once a shape and
+the digits of all its cells are read as arrays.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from curvesmith.fitting.arrays import Flags, Floats, Ints
+
+_MONTH_NAMES = (  # English, German, French, Spanish, Italian, Portuguese and Dutch
+    "january januar janvier enero gennaio janeiro januari",
+    "february februar février febrero febbraio fevereiro februari",
+    "march märz mrz mars marzo março maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maggio maio mei",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "august août agosto augustus",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember décembre diciembre dicembre dezembro",
+)
+_MONTHS = {
+    name[:length]: number
+    for number, names in enumerate(_MONTH_NAMES, 1)
+    for name in names.split()
+    for length in (3, 4, None)
+    if name[:length] != "jui"
+}
+MONTH_NAME = "|".join(_MONTHS)
+_NAME = rf"(?P<name>{MONTH_NAME})\.?"
+_DAY = r"(?P<day>99?)(?:st|nd|rd|th|\.)?"
+_FRACTION = r"(?:[.,:](?P<fraction>9{1,6})9*)?"
+_HALF = r"(?: ?(?P<half>[ap])\.?m\.?)?"
+_ZONE = r"(?: ?(?:Z|UTC|GMT))?(?: ?(?P<sign>[-+])(?P<zone_hour>99):?(?P<zone_minute>99)?)?"
+_TIME = rf"(?P<hour>99?)[:.h-](?P<minute>99)(?:[:.-](?P<second>99){_FRACTION})?{_HALF}{_ZONE}"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
+_DAYS = (
+    r"(?P<year>9999)(?:[-/.]|年|\. )(?P<month>99?)(?:[-/.]|月|\. )(?P<day>99?)[日.]?",
+    r"(?P<year>9999)(?:[-/M]|年)(?P<month>99?)月?",
+    r"(?P<year>9999)[- ]?Q(?P<quarter>9)",
+    r"Q(?P<quarter>9)[- ](?P<year>9999)",
+    r"(?P<month>99?)[-/](?P<year>9999)",
+    r"(?P<first>99?)(?P<mark>[-/.]) ?(?P<middle>99?)(?P=mark) ?(?P<last>9999|99)",
+    rf"{_DAY}[-/ ]?{_NAME},?[-/ ]?(?P<year>9999|99)",
+    rf"{_NAME}[-/ ]+{_DAY},?[-/ ](?P<year>9999|99)",
+    rf"(?P<year>9999)[-/ ]{_NAME}(?:[-/ ]{_DAY})?",
+    rf"{_NAME}[-/ ](?P<year>9999)",
+    rf"{_NAME}-(?P<year>99)",  # as Excel writes a month
+)
+_DATES = [
+    *(rf"{_WEEKDAY}{day}(?:(?:[T_:]|,? +){_TIME})?" for day in _DAYS),
+    rf"{_WEEKDAY}{_NAME} +{_DAY} {_TIME} (?P<year>9999)",  # C's asctime
+    rf"(?P<year>9999)(?P<month>99)(?P<day>99)[T_ ](?P<hour>99):?(?P<minute>99):?(?P<second>99)?{_ZONE}",
+]
+_CLOCK = re.compile(
+    rf"\s*(?P<hour>9{{1,4}}):(?P<minute>99)(?::(?P<second>99))?{_FRACTION}{_HALF}\s*", re.IGNORECASE
+)
+_CENTURY_PIVOT = 69  # as POSIX: 68 is 2068 and 69 is 1969
+_MICROSECONDS = 1_000_000
+
+Instants = NDArray[np.datetime64]
+
+
+def _match_date(shape: str) -> re.Match[str] | None:
+    if "99" not in shape:
+        return None
+    matches = (re.fullmatch(rf"\s*{pattern}\s*", shape, re.IGNORECASE) for pattern in _DATES)
+    return next(filter(None, matches), None)
+
+
+def is_date(shape: str) -> bool:
+    return _match_date(shape) is not None
+
+
+def is_clock(shape: str) -> bool:
+    return _CLOCK.fullmatch(shape) is not None
+
+
+@dataclass(frozen=True)
+class Fields:
+    """The numbers that stand in cells of one shape."""
+
+    match: re.Match[str]
+    digits: NDArray[np.uint32]  # (cells, characters)
+
+    @classmethod
+    def of(cls, cells: NDArray[Any], shape: str) -> "Fields":
+        match = _CLOCK.fullmatch(shape) or _match_date(shape)
+        assert match
+        return cls(match, cells.astype(f"U{len(shape)}").view(np.uint32).reshape(len(cells), -1))
+
+    def text(self, name: str) -> str:
+        return self.match.groupdict().get(name) or ""
+
+    def number(self, name: str, default: int = 0) -> Ints:
+        if not self.text(name):
+            return np.full(len(self.digits), default)
+        start, end = self.match.span(name)
+        return (self.digits[:, start:end].astype(np.intp) - ord("0")) @ 10 ** np.arange(end - start)[::-1]
+
+    @property
+    def orders(self) -> tuple[str, ...]:
+        """The orders in which an all-numeric date may stand; none if its spelling tells."""
+        if not self.text("first"):
+            return ()
+        if self.text("mark") == ".":
+            return ("dmy",)  # no country writes the month first with points
+        year_may_lead = len(self.text("last")) == len(self.text("first")) == 2 and self.text("mark") == "-"
+        return ("dmy", "mdy", "ymd") if year_may_lead else ("dmy", "mdy")
+
+    def seconds(self) -> Floats:
+        """The time of day or the duration; NaN where there is no such time."""
+        hour, minute, second = (self.number(name) for name in ("hour", "minute", "second"))
+        if self.text("fraction") and not self.text("second"):  # a stopwatch: 12:34.5
+            hour, minute, second = np.zeros_like(hour), hour, minute
+            valid = second < 60
+        else:
+            valid = (minute < 60) & (second <= 60)
+        if half := self.text("half").lower():
+            valid &= hour <= 12
+            hour = hour % 12 + 12 * (half == "p")
+        fraction = self.number("fraction") / 10 ** len(self.text("fraction"))
+        return np.where(valid, 3600 * hour + 60 * minute + second + fraction, np.nan)
+
+    def instants(self, order: str) -> Instants:
+        """UTC instants; NaT where there is no such date."""
+        names = dict(zip(order, ("first", "middle", "last"), strict=True)) if self.orders else {}
+        year_name = names.get("y", "year")
+        year = self.number(year_name)
+        if len(self.text(year_name)) <= 2:
+            year = year + np.where(year < _CENTURY_PIVOT, 2000, 1900)
+        month = self.number(names.get("m", "month"), _MONTHS.get(self.text("name").lower(), 0))
+        if self.text("quarter"):
+            month = 3 * self.number("quarter") - 2
+        zone = 3600 * self.number("zone_hour") + 60 * self.number("zone_minute")
+        seconds = np.where(self.number("hour") <= 24, self.seconds(), np.nan)
+        days = calendar_days(year, month, self.number(names.get("d", "day"), 1))
+        return after(days, seconds + (zone if self.text("sign") == "-" else -zone))
+
+
+def calendar_days(year: Ints, month: Ints, day: Ints) -> Instants:
+    months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
+    days = months.astype("datetime64[D]") + (day - 1)
+    valid: Flags = (year >= 1) & (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
+    return np.where(valid, days, np.datetime64("NaT", "D")).astype("datetime64[us]")
+
+
+def after(instants: Instants | np.datetime64, seconds: Floats) -> Instants:
+    later: Instants = instants + np.rint(seconds * _MICROSECONDS).astype("timedelta64[us]")
+    return later
+
+
+def from_compact(numbers: Floats) -> Instants | None:
+    """Numbers such as 20240131, 202401311200 or 20240131120000 as dates, if nearly all are dates."""
+    present = np.isfinite(numbers)
+    typical = np.median(numbers[present][:101])
+    time_digits = next((n for n in (0, 4, 6) if 1800e4 <= typical / 10**n < 2200e4), None)
+    if time_digits is None or (numbers[present] % 1).any():
+        return None
+    in_range = (numbers >= 1800e4 * 10**time_digits) & (numbers < 2200e4 * 10**time_digits)
+    day, time = np.divmod(np.where(in_range, numbers, 0).astype(np.intp) * 10 ** (6 - time_digits), 10**6)
+    hour, minute, second = time // 10_000, time // 100 % 100, time % 100
+    seconds = np.where(
+        (hour <= 24) & (minute < 60) & (second < 60), 3600 * hour + 60 * minute + second, np.nan
+    )
+    instants = after(calendar_days(day // 10_000, day // 100 % 100, day % 100), seconds)
+    return instants if np.isnat(instants[present]).mean() <= 0.05 else None
+
+
+def from_serial(numbers: Floats) -> Instants | None:
+    """A spreadsheet's count of days as dates, if all fall between 1927 and 2119."""
+    if np.nanmin(numbers) < 10_000 or np.nanmax(numbers) > 80_000:
+        return None
+    return after(np.datetime64("1899-12-30", "us"), np.round(numbers * 86_400, 3))

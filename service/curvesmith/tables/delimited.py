@@ -1,0 +1,143 @@
+"""Text files: finds what separates the cells, and cuts the lines there."""
+
+import csv
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from charset_normalizer import from_bytes
+
+from curvesmith.fitting.budget import Budget, require_at_most
+from curvesmith.fitting.errors import UnreadableTable
+from curvesmith.tables.aligned import cut_aligned, words
+from curvesmith.tables.cells import VALUES, Kinds, count, shape_of
+from curvesmith.tables.grid import REDUCE, SEPARATOR, Grid, chosen_lines, join_cells
+from curvesmith.tables.hints import Hints
+
+_ENCODINGS = [
+    "utf_8",
+    "utf_16",
+    "cp1252",
+    "latin_1",
+]  # by preference: a table is too little prose to judge by
+_GAP = "  "  # two or more spaces, between cells that hold single ones
+_DELIMITERS = ("\t", ";", ",", "|", _GAP, " ")  # the earlier wins a tie
+_NAMED = {"tab": "\t", "space": " "}
+_SAMPLED_LINES = 100
+_SAMPLED_CHARACTERS = 2_000
+_LONGEST_LINE = 1_000_000
+
+
+def read_text(data: bytes, hints: Hints, budget: Budget) -> tuple[Grid, str]:
+    """The file's grid, and its delimiter."""
+    budget.spend(2e6 + 20 * len(data), REDUCE, memory=2 * len(data))
+    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
+    decoded = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default="")
+    # Loggers pad with NUL, and DOS ends a file with Ctrl-Z.
+    text = _without(str(decoded).replace("\r\n", "\n").replace("\r", "\n"), "\0\x1a\ufeff" + SEPARATOR)
+    chosen = chosen_lines(text.count("\n") + 1, hints, budget)
+    budget.spend(500 * chosen.stop, REDUCE)
+    lines = text.split("\n")[chosen]
+    require_at_most(max(map(len, lines), default=0), _LONGEST_LINE, "characters in one line", "/file")
+    if not any(map(str.strip, lines)):
+        raise UnreadableTable("There is nothing to read: the file, or the chosen lines, are empty.", "/file")
+
+    delimiter = _NAMED.get(hints.delimiter, hints.delimiter) if hints.delimiter else _find_delimiter(lines)
+    numbers = np.arange(chosen.start, chosen.stop) + 1
+    if delimiter in (" ", _GAP):
+        budget.spend(2_000 * len(lines), REDUCE)
+        rows = cut_aligned(lines) if delimiter == " " else [join_cells(_cut(line, _GAP)) for line in lines]
+    elif '"' in text:
+        budget.spend(2_000 * len(lines), REDUCE)
+        records = dict(_quoted_records(lines, delimiter))
+        rows, numbers = list(records.values()), numbers[list(records)]
+    else:
+        return Grid.of(lines, delimiter, numbers, budget), delimiter
+    return Grid.of(rows, SEPARATOR, numbers, budget), delimiter
+
+
+def _without(text: str, characters: str) -> str:
+    for character in characters:
+        text = text.replace(character, "")
+    return text
+
+
+def _cut(line: str, delimiter: str) -> list[str]:
+    if delimiter == _GAP:
+        return re.split(r"\s{2,}|\t", line.strip())
+    return (
+        words(line)
+        if delimiter == " "
+        else next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    )
+
+
+def _find_delimiter(lines: list[str]) -> str:
+    sample = lines[:: -(-len(lines) // _SAMPLED_LINES)]
+    shapes = Counter(shape_of(line[:_SAMPLED_CHARACTERS]) for line in sample)
+    known = Kinds()
+    trials = {
+        delimiter: _Trial.of(delimiter, shapes, known)
+        for delimiter in _DELIMITERS
+        if delimiter == " " or any(delimiter in shape for shape in shapes)
+    }
+    spaces, gaps = trials[" "], trials.pop(_GAP, None)
+    # Only single spaces keep the place of an empty cell, so gaps must do clearly better.
+    aligned = _GAP if gaps and gaps.merit > 1.05 * spaces.merit else " "
+    best = max(trials, key=lambda delimiter: (delimiter != " ", trials[delimiter].merit))
+    if best == "\t" and len(trials[best].widths) > len(spaces.widths) == 1:
+        return aligned  # runs of tabs that only line the columns up
+    # Spaces also cut titles, dates and labels into numbers. But a comma may be a decimal mark between them.
+    rival = gaps if gaps and aligned == _GAP else spaces
+    if best != "," and 2 * trials[best].widths.total() > rival.widths.total():
+        return aligned if best == " " else best
+    return best if trials[best].merit >= 0.85 * rival.merit and best != " " else aligned
+
+
+@dataclass(frozen=True)
+class _Trial:
+    merit: float  # high when most digits end up in well-formed values, in rows of one width
+    widths: Counter[int]  # of the rows with several values
+
+    @classmethod
+    def of(cls, delimiter: str, shapes: Counter[str], known: Kinds) -> "_Trial":
+        merits: defaultdict[int, float] = defaultdict(float)
+        widths: Counter[int] = Counter()
+        for shape, repeats in shapes.items():
+            cells = _cut(shape, delimiter)
+            unlabelled = [cell for cell in cells if known[cell] in VALUES or not cell.lstrip()[:1].isalpha()]
+            if digits := "".join(unlabelled).count("9"):
+                share = sum(cell.count("9") for cell in cells if known[cell] in VALUES) / digits
+                has_several = count(known.of_row(cells), VALUES) > 1
+                merits[len(cells)] += repeats * share * (1 if has_several else 0.6 if len(cells) > 1 else 0.4)
+                if has_several:
+                    widths[len(cells)] += repeats
+        return cls(round(sum(merits.values()) + max(merits.values(), default=0), 6), widths)
+
+
+def _quoted_records(lines: list[str], delimiter: str) -> Iterator[tuple[int, str]]:
+    """Each record with the index of its first line. A stray quote spoils one cell, not the lines below it."""
+    start = 0
+    while start < len(lines):
+        origin = start
+        rest = (lines[index] + "\n" for index in range(origin, len(lines)))
+        reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            for cells in reader:
+                end = origin + reader.line_num
+                if end > start + 1 and _is_own_row(lines[start + 1], delimiter, len(cells)):
+                    break
+                yield start, join_cells(cells)
+                start = end
+        except csv.Error:
+            pass
+        if start < len(lines):
+            yield start, join_cells([cell.strip().strip('"') for cell in lines[start].split(delimiter)])
+            start += 1
+
+
+def _is_own_row(line: str, delimiter: str, width: int) -> bool:
+    cells = shape_of(line).split(delimiter)
+    return len(cells) >= width and count(Kinds().of_row(cells), VALUES) > 1

@@ -1,0 +1,58 @@
+"""Numbers as people write them: either decimal mark, grouped digits, accountants' signs, units."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from curvesmith.tables.units import is_unit
+
+PLAIN = re.compile(r" *[-+]?(?:9+\.?9*|\.9+)(?:[eE][-+]?9+)? *")  # the shapes that C reads as they stand
+
+_TYPOGRAPHY = str.maketrans("−–－＋．，’\u00a0\u202f\u2009", "---+.,'   ")
+_NUMBER = re.compile(
+    r"(?P<open>\()?(?P<sign>[-+]?) ?(?P<currency>[$€£¥]?) ?(?P<late_sign>-?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?:[eEdD](?P<exponent>[-+]?\d+))?"
+    r"(?P<last_sign>-?) ?(?P<unit>[^\d\s#()][^#()]*?)??(?(open)\))(?:\s+#.*)?"
+)
+
+
+def _digits_with(decimal: str, grouping: str) -> re.Pattern[str]:
+    groups = rf"(?!0)\d{{1,3}}(?P<mark>[{grouping}' ])(?:\d{{2,3}}(?P=mark))*\d{{3}}"  # pairs: 12,34,567
+    return re.compile(rf"(?:{groups}|\d*)(?:[{decimal}]\d*)?")
+
+
+_DIGITS = {".": _digits_with(".", ","), ",": _digits_with(",", ".")}
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """The readings of a number, by decimal mark. 1,234 has two that differ; 1,5 has only one."""
+
+    readings: dict[str, float]
+    unit: str
+
+    @property
+    def is_ambiguous(self) -> bool:
+        return len(set(self.readings.values())) > 1
+
+    @property
+    def proven_mark(self) -> str | None:
+        return next(iter(self.readings)) if len(self.readings) == 1 else None
+
+
+@lru_cache(maxsize=4096)
+def spelling(text: str) -> Spelling | None:
+    parts = _NUMBER.fullmatch(text.translate(_TYPOGRAPHY).strip())
+    if not parts or (parts["unit"] and not is_unit(parts["unit"])):
+        return None
+    signs = "".join(parts[name] or "" for name in ("open", "sign", "late_sign", "last_sign"))
+    if len(signs) > 1:
+        return None
+    readings = {}
+    for mark, pattern in _DIGITS.items():
+        digits = pattern.fullmatch(parts["digits"])
+        if digits and not (digits["mark"] and parts["exponent"]):
+            bare = digits[0].replace(digits["mark"] or " ", "").replace(mark, ".")
+            size = float(f"{bare}e{parts['exponent'] or 0}")
+            readings[mark] = -size if signs in ("-", "(") else size
+    return Spelling(readings, parts["currency"] or parts["unit"] or "") if readings else None

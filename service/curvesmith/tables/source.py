@@ -1,0 +1,105 @@
+"""The cells of the table's columns, as text with their shapes, before conversion."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from curvesmith.fitting.arrays import Flags, Floats, Ints, blocks
+from curvesmith.fitting.budget import Budget
+from curvesmith.tables.cells import Kinds
+from curvesmith.tables.grid import REDUCE, Grid
+from curvesmith.tables.numbers import PLAIN
+
+
+@dataclass(frozen=True)
+class Source:
+    """One column. If every cell is a plain number, `cells` holds them as numbers already."""
+
+    shapes: list[str]
+    kinds: list[str]  # of each shape
+    shape_of: Ints  # for each row
+    cells: NDArray[Any]
+
+    @cached_property
+    def repeats(self) -> list[int]:
+        return np.bincount(self.shape_of, minlength=len(self.shapes)).tolist()
+
+    @cached_property
+    def census(self) -> Counter[str]:
+        """How many cells there are of each kind."""
+        census: Counter[str] = Counter()
+        for kind, repeats in zip(self.kinds, self.repeats, strict=True):
+            census[kind] += repeats
+        return census
+
+    def where(self, holds: list[bool]) -> Flags:
+        """The rows whose shape something holds of."""
+        return np.array(holds, bool)[self.shape_of]
+
+    def groups(self, kind: str) -> list[tuple[str, Ints]]:
+        """Each shape of one kind, with its rows."""
+        rows = np.split(np.argsort(self.shape_of, kind="stable"), np.cumsum(self.repeats)[:-1])
+        return [
+            (shape, at) for shape, its, at in zip(self.shapes, self.kinds, rows, strict=True) if its == kind
+        ]
+
+
+def read_sources(grid: Grid, rows: Ints, columns: range, decimal: str | None, budget: Budget) -> list[Source]:
+    used = np.flatnonzero(np.bincount(grid.pattern_of[rows]))
+    pattern_of = np.searchsorted(used, np.arange(used[-1] + 1))[grid.pattern_of[rows]]
+    patterns = [grid.shapes[pattern] for pattern in used]
+    padded = [shapes + [""] * (columns.stop - len(shapes)) for shapes in patterns]
+    shapes = {column: [pattern[column] for pattern in padded] for column in columns}
+    distinct = {column: list(dict.fromkeys(shapes[column])) for column in columns}
+
+    # Where the file has a comma or one is declared, 1.234 may be a thousand, and its text is needed.
+    has_comma = decimal == "," or any("9,9" in shape for column in columns for shape in distinct[column])
+    plain = [
+        column
+        for column in columns
+        if all(map(PLAIN.fullmatch, distinct[column]))
+        and not (has_comma and "." in "".join(distinct[column]))
+    ]
+    others = [column for column in columns if column not in plain]
+    budget.spend(
+        len(rows) * (200 * len(plain) + 500 * len(others)),
+        REDUCE,
+        memory=len(rows) * (16 * len(plain) + 80 * len(others)),
+    )
+    is_unbroken = rows[-1] - rows[0] + 1 == len(rows)
+    texts = grid.rows[rows[0] : rows[-1] + 1] if is_unbroken else [grid.rows[row] for row in rows.tolist()]
+    cells: dict[int, NDArray[Any]] = {}
+    if plain:
+        cells.update(zip(plain, _plain_numbers(texts, grid.separator, plain), strict=True))
+    if others:
+        widths = np.array([len(pattern) for pattern in patterns])[pattern_of]
+        cells.update(zip(others, _texts(texts, grid.separator, widths, others), strict=True))
+
+    known = Kinds()
+    sources = []
+    for column in columns:
+        index = {shape: at for at, shape in enumerate(distinct[column])}
+        shape_of = np.array([index[shape] for shape in shapes[column]], np.int32)[pattern_of]
+        sources.append(
+            Source(distinct[column], list(known.of_row(distinct[column])), shape_of, cells[column])
+        )
+    return sources
+
+
+def _plain_numbers(rows: list[str], separator: str, columns: list[int]) -> Floats:
+    numbers = np.loadtxt(rows, delimiter=separator, usecols=columns, comments=None, ndmin=2)
+    return np.ascontiguousarray(numbers.T)
+
+
+def _texts(rows: list[str], separator: str, widths: Ints, columns: list[int]) -> NDArray[np.object_]:
+    texts = np.empty((len(columns), len(rows)), object)
+    for block in blocks(len(rows), int(widths.max())):
+        cells = np.array([*separator.join(rows[block]).split(separator), ""], object)
+        starts = np.cumsum(widths[block]) - widths[block]
+        places = np.array(columns)[:, None]
+        texts[:, block] = cells[np.where(places < widths[block], starts + places, -1)]
+    return texts

@@ -1,0 +1,19 @@
+"""Recognises units of measurement, to tell a row of units from a row of names, and 12 V from a label."""
+
+import re
+
+_PREFIXED = (
+    "m|g|s|A|K|mol|M|Hz|N|Pa|J|W|Wh|Ah|C|V|F|Ω|[Oo]hms?|S|T|H|[lL]|eV|bar|rad|B|Bq|Gy|Sv|Da|lx|cal|Torr"
+)
+_PLAIN = (
+    r"[°º] ?[CFK]?|deg(?:rees?)?[ _]?[CFK]?|℃|%(?: ?RH)?|‰|Å|sec(?:ond)?s?|msec|min(?:ute)?s?|h|hrs?|hours?"
+    r"|d|days?|weeks?|months?|yrs?|years?|ppm|ppb|rpm|psi|atm|dBm?|in|ft|lbs?|mph|mmHg|a\.? ?u\.?"
+    r"|arb\.?(?: ?u\w*\.?)?|counts?|cts|cps|px|units?|volts?|amps?|met(?:er|re)s?|USD|EUR|GBP|CHF|[$€£¥]"
+)
+_FACTOR = rf"(?:[fpnuµμmcdhkMG]?(?:{_PREFIXED})|(?i:{_PLAIN}))(?:\^?-?\d|[⁻¹²³]+)?"
+_UNIT = re.compile(rf"(?:1?/)?{_FACTOR}(?:[/·*. ]{_FACTOR}){{0,3}}")
+BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+
+
+def is_unit(text: str) -> bool:
+    return bool(_UNIT.fullmatch(text))

@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+
+from curvesmith.fitting.axis import write_dates
+from curvesmith.fitting.budget import Budget
+from curvesmith.fitting.errors import FitError
+from curvesmith.tables.hints import Hints
+from curvesmith.tables.reading import read_table
+
+
+def read(data, budget=None, **hints):
+    return read_table(data.encode() if isinstance(data, str) else data, Hints(**hints), budget or Budget())
+
+
+def listed(column):
+    if column.kind == "date":
+        return write_dates(column.values)
+    return [None if np.isnan(value) else value for value in column.values.tolist()]
+
+
+def xy(table):
+    chosen = table.choose().columns
+    return listed(chosen["x"][0]), listed(chosen["y"][0])
+
+
+def codes(table):
+    return [notice.code for notice in table.notices_about(table.columns)]
+
+
+def refusal(data, budget=None, **hints):
+    with pytest.raises(FitError) as caught:
+        read(data, budget, **hints).choose()
+    return caught.value
