@@ -22,6 +22,7 @@ class Limits:
     formula_length: int = 2_000
     formula_depth: int = 60
     parameters: int = 60
+    segments: int = 20
     roots: int = 10_000
     seconds: float = 60.0
     memory_bytes: int = 1 << 30  # for the arrays of one step
