@@ -82,13 +82,15 @@ class Triangle:
         return substitute(self.band, self.targets)
 
     def joined(self, extra: Rows, floors: Floats | None = None) -> "Triangle":
-        """The factorisation with more rows, whose targets are zero."""
+        """The factorisation with more rows."""
         first = np.concatenate([np.arange(self.size), extra.first])
         values = np.zeros((max(len(self.band), extra.width), len(first)))
         values[: len(self.band), : self.size] = self.band
         values[: extra.width, self.size :] = extra.values
         targets = np.zeros((len(self.targets), len(first)))
         targets[:, : self.size] = self.targets
+        if extra.targets is not None:
+            targets[:, self.size :] = extra.targets
         joined = triangulate(
             Rows(first, values, targets).take(first.argsort(kind="stable")), self.size, floors
         )
@@ -160,7 +162,7 @@ class _Sweep:
         incoming = np.zeros((len(window), len(dense))) if targets is None else targets
         top, rest, _ = lapack.dtpmqrt(0, reflectors, mixing, window.T, incoming.T, trans="T")
         window[:] = top.T
-        self.ss_residual += np.vecdot(rest, rest, axis=0)
+        self.ss_residual += np.vecdot(rest.T, rest.T)
 
     def advance(self) -> None:
         width, size = self.band.shape

@@ -24,7 +24,7 @@ _BLIND_SHARE = 1e-5  # of a gradient, that may lie along an undetermined directi
 
 @dataclass(frozen=True)
 class BandedCovariance(Covariance):
-    """One covariance for a whole stack. With pins it is a generalised inverse, right for all that is known."""
+    """One covariance for a whole stack. With pins, a generalised inverse: right for all that is known."""
 
     band: Floats  # as in Triangle
     pinned: Ints = field(default_factory=lambda: np.empty(0, np.intp))

@@ -53,7 +53,7 @@ class BasisModel(Model):
         require_count(basis.size, budget)
         strength = model.strength
         sample.require_points(
-            3 if strength else basis.size, f"A {self.type} fit with {basis.size:,} functions"
+            3 if strength else basis.size, f"This {self.type} fit with {basis.size:,} functions"
         )
         regression = Regression(basis, scatter)
         if not regression.data.band.any():
@@ -62,7 +62,7 @@ class BasisModel(Model):
             )
         if strength == "auto":
             strength = Judge(scatter, regression.points).best_strength(regression)[1]
-            model = replace(model, **{self.penalty_option: strength})  # type: ignore[type-var, dict-item]
+            model = replace(model, **{str(self.penalty_option): strength})  # type: ignore[type-var]
         estimate = model.estimate(regression, strength)
         curve = BasisCurve(basis, scatter.origin, scatter.scale, estimate.coefficients)
         budget.spend(sample.y.size * 3 * min(basis.overlap, 16), REDUCE)
@@ -82,8 +82,8 @@ class BasisModel(Model):
         undetermined = np.flatnonzero(np.isnan(estimate.covariance.diagonal()[0]))
         if regression.basis.bridges_gaps and len(undetermined):
             message = (
-                f"There is too little data under {len(undetermined):,} of the {size:,} functions to fix their "
-                "coefficients. The curve bridges them with the least bend, and their errors are null."
+                f"There is too little data under {len(undetermined):,} of the {size:,} functions to fix "
+                "their coefficients. The curve bridges them with the least bend, and their errors are null."
             )
             notices.append(
                 Notice("no_data_in_support", message, parameters=tuple(f"c{i}" for i in undetermined))
@@ -93,8 +93,8 @@ class BasisModel(Model):
         )
         if estimate.truncated and not regression.basis.bridges_gaps:
             message = (
-                f"The data can tell only {estimate.rank:,.0f} combinations of the {size:,} functions apart. The "
-                f"curve is their least-squares fit, but single coefficients mean little. {remedy}."
+                f"The data can tell only {estimate.rank:,.0f} combinations of the {size:,} functions apart. "
+                f"The curve is their least-squares fit, but single coefficients mean little. {remedy}."
             )
             notices.append(Notice("ill_conditioned", message))
         elif (magnification := regression.magnification(estimate.covariance)) > ILL_CONDITIONED:

@@ -101,7 +101,7 @@ class Table:
 
     def values(self, u: Floats) -> Floats:
         cell, place = self.cells.locate(u)
-        values = self.powers[-1].take(cell, axis=1, mode="clip")
+        values: Floats = self.powers[-1].take(cell, axis=1, mode="clip")
         for power in self.powers[-2::-1]:
             values *= place
             values += power.take(cell, axis=1, mode="clip")

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -82,7 +82,11 @@ class CenteredModel(BasisModel):
 
     def choose(self, scatter: Scatter, judge: Judge) -> Self:
         """This model, whose range is filled in, with each "auto" that shapes its functions settled."""
-        return replace(self, count=self.best_count(scatter, judge)[1])
+        return self.counted(scatter, judge, (1.0,))
+
+    def usable(self, centers: Floats, u: Floats) -> Floats:
+        """Those of evenly spaced centres that an automatic count keeps, given the points' sorted u."""
+        return centers
 
     @property
     def open_choice(self) -> str | None:
@@ -117,18 +121,32 @@ class CenteredModel(BasisModel):
             return scatter.to_unit(self.centers, "/model/centers")
         return _evenly(*self._unit_range(scatter), int(self.count))
 
-    def best_count(self, scatter: Scatter, judge: Judge, crowding: float | None = None) -> tuple[float, int]:
-        """The best (AICc, count), at the given width or else at `crowding` times the spacing."""
+    def counted(self, scatter: Scatter, judge: Judge, crowdings: tuple[float, ...]) -> Self:
+        """With the count of least AICc, at the given width or else at any of these times the spacing."""
         low, high = self._unit_range(scatter)
         width, most = self._unit_width(scatter), judge.most_functions(2)
         if width is not None:
             most = min(most, 2 + int(self.most_crowding * (high - low) / width))
 
-        def basis_of(count: int) -> Basis:
+        def basis_of(count: int, crowding: float = 1.0) -> Basis:
             centers = _evenly(low, high, count)
-            return self.functions(centers, crowding * spacing(centers) if crowding else width)
+            return self.functions(self.usable(centers, judge.points.u), width or crowding * spacing(centers))
 
-        return judge.best_count(basis_of, 2, most, 0.0 if self.strength == "auto" else self.strength)
+        strength = 0.0 if self.strength == "auto" else self.strength
+        _, count = min(
+            judge.best_count(partial(basis_of, crowding=crowding), 2, most, strength)
+            for crowding in crowdings
+        )
+        centers = basis_of(count).landmarks
+        if len(centers) == count:
+            return replace(self, count=count)
+        return replace(
+            self,
+            count=len(centers),
+            range=None,
+            centers=scatter.to_caller(centers),
+            width=self.width or (high - low) / (count - 1) * scatter.scale,
+        )
 
     def notices(self, regression: Regression, estimate: Estimate) -> tuple[Notice, ...]:
         scatter, centers = regression.scatter, regression.basis.landmarks
@@ -139,8 +157,9 @@ class CenteredModel(BasisModel):
         low, high = scatter.origin + scatter.scale * (centers[[0, -1]] + [-slack, slack])
         beyond = np.count_nonzero((scatter.sample.x < low) | (scatter.sample.x > high))
         message = (
-            f"{beyond:,} of the {scatter.sample.n:,} points lie beyond the outer centres, where the functions "
-            "fall away to zero and pull on the fit. Cover the data with centres, or leave them out with fit_range."
+            f"{beyond:,} of the {scatter.sample.n:,} points lie beyond the outer centres, where the "
+            "functions fall away to zero and pull on the fit. Cover the data with centres, or leave "
+            "those points out with fit_range."
         )
         return (*notices, Notice("data_beyond_centers", message))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from curvesmith.fitting.linear.basis import Basis
 from curvesmith.fitting.linear.cells import Cells
 from curvesmith.fitting.linear.points import Points, Scatter
 from curvesmith.fitting.linear.regression import REDUCE, Regression
+
+Assess: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]  # sums of squares and ranks, by ln strength
 
 SUMMARY_CELLS = 4096  # large data is searched on a straight line through each of this many cells
 
@@ -52,11 +55,37 @@ class Judge:
         spare = min(n - 3, max(n // 2, _SCREENED_COUNTS))
         return max(least, min(int(affordable), spare, self.scatter.budget.limits.basis_functions))
 
+    def climb(
+        self, basis_of: Callable[[int], Basis], counts: list[int], strength: float = 0.0
+    ) -> dict[int, float]:
+        """The AICc of rising counts, for as long as enough signal may be left to pay for them.
+
+        A poor score is no reason to stop: it stays poor until the functions resolve an oscillation.
+        """
+        margin = 4 * np.sqrt(len(self.points.u))  # standard deviations of the estimate of that signal
+        signal_left = cache(lambda count: self._signal_left(basis_of(count), strength))
+        scores: dict[int, float] = {}
+        for count in counts:
+            best = min(scores, key=scores.__getitem__, default=count)
+            unpaid = count - 2 * best - margin
+            if unpaid > 0 and unpaid > 3 * signal_left(best):
+                break
+            scores[count] = self.aicc(basis_of(count), strength)
+        return scores
+
+    def _signal_left(self, basis: Basis, strength: float) -> float:
+        """The residuals' sum of squares that neighbours share, in units of the noise's variance."""
+        points = self.points
+        fitted = basis.rows(points.u).times(self.regression(basis).factorise(strength).solve())[0]
+        residuals = points.targets[0] - (fitted if points.roots is None else fitted * points.roots)
+        shared = residuals[1:] @ residuals[:-1]
+        return float(abs(shared) * len(residuals) / (residuals @ residuals - abs(shared) + self._exact))
+
     def ranked_counts(
         self, basis_of: Callable[[int], Basis], least: int, most: int, strength: float = 0.0
     ) -> list[tuple[float, int]]:
-        """(AICc, count), best first. Doubling finds the scale of the signal, and the best is then closed in on."""
-        scores: dict[int, float] = {}
+        """(AICc, count), best first. Doubling finds the signal's scale, and finer steps the best."""
+        scores = self.climb(basis_of, doublings(least, most), strength)
 
         def best_with(*counts: int) -> int:
             for count in counts:
@@ -64,7 +93,7 @@ class Judge:
                     scores[count] = self.aicc(basis_of(count), strength)
             return min(scores, key=lambda count: (scores[count], count))
 
-        best = best_with(*doublings(least, most))
+        best = best_with()
         screened = range(least, min(most, _SCREENED_COUNTS, max(3 * best, 24)) + 1)
         if len(self.points.u) > 8 * _SCREEN_CELLS:
             coarse = self.points.coarsened(Cells.even(_SCREEN_CELLS, 1))
@@ -95,15 +124,40 @@ class Judge:
         assess = _spectrum(regression, np.sqrt(weakest * strongest)) if spectral else _sweeps(regression)
         decades = np.log10(strongest / weakest)
         grid = np.linspace(np.log(strongest), np.log(weakest), 3 + int(decades / (0.25 if spectral else 1.5)))
-        ss_residual, rank = assess(grid)
+        ss_residual, rank = assess(grid) if spectral else self._walk(regression, assess, grid)
         scores = self.gcv(ss_residual, rank)
-        # Near interpolation the score rests on few degrees of freedom, and often dips by chance.
-        doubt = 2 * np.sqrt(2 / np.maximum(self.scatter.sample.n - rank, 0.5))
         padded = np.concatenate([[np.inf], scores, [np.inf]])
         is_dip = (scores <= padded[:-2]) & (scores <= padded[2:])
-        dip = int(np.where(is_dip, scores + doubt, np.inf).argmin())
+        dip = int(np.where(is_dip, scores + self._doubt(rank), np.inf).argmin())
         score, best = close_in(lambda logs: self.gcv(*assess(logs)), grid, scores, dip)
         return score, float(np.exp(best))
+
+    def _walk(self, regression: Regression, assess: Assess, grid: Floats) -> tuple[Floats, Floats]:
+        """Assess the grid outward from where data and penalty balance, until no better score is possible.
+
+        The sum of squares rises with the strength and the rank falls, which bounds all that lies beyond.
+        """
+        data, penalty = np.abs(regression.data.band[0]).mean(), np.median(np.abs(regression.penalty.values))
+        start = int(np.abs(grid - 2 * np.log(data / penalty)).argmin())
+        ss_residual, rank = np.full(len(grid), np.inf), np.zeros(len(grid))
+        least_ss = regression.data.ss_residual + regression.points.leftover
+        for side in range(start, -1, -1), range(start + 1, len(grid)):
+            for index in side:
+                here = slice(index, index + 1)
+                ss_residual[here], rank[here] = assess(grid[here])
+                bound = (
+                    self.gcv(least_ss, rank[here])
+                    if side.step > 0
+                    else self.gcv(ss_residual[here], 0 * rank[here])
+                )
+                best = (self.gcv(ss_residual, rank) + self._doubt(rank)).min()
+                if bound[0] + self._doubt(0 * rank[here])[0] > best:
+                    break
+        return ss_residual, rank
+
+    def _doubt(self, rank: Floats) -> Floats:
+        """Near interpolation a GCV score rests on few degrees of freedom, and often dips by chance."""
+        return 2 * np.sqrt(2 / np.maximum(self.scatter.sample.n - rank, 0.5))
 
 
 def doublings(least: int, most: int) -> list[int]:
@@ -139,29 +193,30 @@ def _strength_range(regression: Regression) -> tuple[float, float]:
     """From a penalty that changes almost nothing to one that leaves almost nothing."""
     scatter, penalty = regression.scatter, regression.penalty
     roughest = np.abs(penalty.values).max(initial=1e-100) ** 2 / scatter.least_weight
-    strongest = min(regression.stiffest, 100.0 * scatter.sample.n * regression.basis.overlap)
+    strongest = 100.0 * scatter.sample.n * regression.basis.overlap
     return min(1e-7 / roughest, strongest / 10), strongest
 
 
-def _sweeps(regression: Regression) -> Callable[[Floats], tuple[Floats, Floats]]:
-    """Sums of squares and ranks by the logarithm of the strength, each from a banded factorisation."""
-    assess = cache(regression.assess)
+def _sweeps(regression: Regression) -> Assess:
+    """From a banded factorisation for each strength."""
 
     def assess_all(logs: Floats) -> tuple[Floats, Floats]:
-        ss_residual, rank = np.array([assess(strength) for strength in np.exp(logs)]).T
+        ss_residual, rank = np.array([regression.assess(strength) for strength in np.exp(logs)]).T
         return ss_residual, rank
 
     return assess_all
 
 
-def _spectrum(regression: Regression, middle: float) -> Callable[[Floats], tuple[Floats, Floats]]:
-    """The same from the eigenvectors of the hat matrix at one strength, which every strength shares."""
+def _spectrum(regression: Regression, middle: float) -> Assess:
+    """From the eigenvectors of the hat matrix at one strength, which every strength shares."""
     data, size = regression.data, regression.basis.size
     regression.budget.spend(1e5 + 150 * size**2, REDUCE)
     root = substitute(regression.factorise(middle).band, data.rows.dense(0, size), transposed=True)
     kept, vectors = np.linalg.eigh(root @ root.T)
     kept = kept.clip(0, 1)
-    energies = (data.targets[0] @ vectors) ** 2
+    # What no penalty touches is taken out first, or the rounding of a large offset would leak into the rest.
+    untouched = data.rows.times(regression.factorise(np.inf).solve())
+    energies = ((data.targets - untouched)[0] @ vectors) ** 2
     beyond = (data.ss_residual + regression.points.leftover)[0]
 
     def assess_all(logs: Floats) -> tuple[Floats, Floats]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from annotated_types import Ge, Gt
 
-from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.arrays import Flags, Floats
 from curvesmith.fitting.declarations import option, require_intact
 from curvesmith.fitting.errors import Notice
 from curvesmith.fitting.linear.banded import Rows
@@ -61,7 +61,8 @@ class RbfModel(CenteredModel):
 
     type: Literal["rbf"] = "rbf"
     width: Annotated[float, Gt(0)] | Literal["auto"] | None = option(
-        'The distance at which a bump falls to 1/e; by default the centres\' mean spacing. "auto" minimises GCV.',
+        "The distance at which a bump falls to 1/e; by default the centres' mean spacing. "
+        '"auto" minimises GCV.',
         None,
     )
     ridge: Annotated[float, Ge(0)] | Literal["auto"] = option(
@@ -75,21 +76,23 @@ class RbfModel(CenteredModel):
     def functions(self, centers: Floats, width: float | None) -> Gaussians:
         return Gaussians(centers, width or spacing(centers))
 
+    def usable(self, centers: Floats, u: Floats) -> Floats:
+        """Least squares would inflate a Gaussian in a gap until its far tail fitted the noise."""
+        supported = _have_points(centers, spacing(centers), u)
+        return centers[supported] if supported.sum() >= 2 else centers
+
     def choose(self, scatter: Scatter, judge: Judge) -> Self:
         if self.width != "auto":
             return super().choose(scatter, judge)
-        model = self
-        if self.open_choice:
-            model = replace(
-                self, count=min(self.best_count(scatter, judge, crowding) for crowding in (1, 2))[1]
-            )
+        model = self.counted(scatter, judge, (1.0, 2.0)) if self.open_choice else self
         return replace(model, width=model._best_width(model.unit_centers(scatter), judge) * scatter.scale)
 
     def _best_width(self, centers: Floats, judge: Judge) -> float:
         """The width with the least GCV score, among those that leave the coefficients well determined."""
+        step = float(np.median(np.diff(centers)))
 
         def score(log_crowding: float) -> float:
-            regression = judge.regression(Gaussians(centers, spacing(centers) * np.exp(log_crowding)))
+            regression = judge.regression(Gaussians(centers, step * np.exp(log_crowding)))
             if self.ridge == "auto":
                 return judge.best_strength(regression)[0]
             if not magnification(regression, self.ridge) < ILL_CONDITIONED / 2:
@@ -102,28 +105,23 @@ class RbfModel(CenteredModel):
             if log_crowding > 0 and scores[index] == np.inf:
                 break
         if np.isinf(scores).all():
-            return spacing(centers)
+            return step
         best = close_in(np.vectorize(score, [float]), _LOG_CROWDINGS, scores, int(scores.argmin()))[1]
-        return spacing(centers) * float(np.exp(best))
+        return step * float(np.exp(best))
 
     def notices(self, regression: Regression, estimate: Estimate) -> tuple[Notice, ...]:
         basis, u = regression.basis, regression.points.u
         assert isinstance(basis, Gaussians)
         near = _UNSUPPORTED * basis.width
-        unsupported = np.flatnonzero(
-            u.searchsorted(basis.centers - near) == u.searchsorted(basis.centers + near)
-        )
+        unsupported = tuple(f"c{index}" for index in np.flatnonzero(~_have_points(basis.centers, near, u)))
         notices = super().notices(regression, estimate)
-        if not len(unsupported):
+        if not unsupported and (u[1:] - u[:-1]).max(initial=0) <= 2 * near:
             return notices
         message = (
-            f"{len(unsupported):,} of the {basis.size:,} Gaussians have no point within {_UNSUPPORTED:g} widths, "
-            "so the data does not hold the curve there. Use spline, which bridges gaps, or fewer centres."
+            f"Part of the curve is over {_UNSUPPORTED:g} widths from any point. Gaussians do not bridge "
+            "gaps: the curve may swing or fall to zero there. Use spline or hat, which do."
         )
-        return (
-            Notice("no_data_in_support", message, parameters=tuple(f"c{i}" for i in unsupported)),
-            *notices,
-        )
+        return (Notice("no_data_in_support", message, parameters=unsupported), *notices)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,3 +135,7 @@ class StoredRbfCurve(StoredBasisCurve):
     def basis(self) -> Gaussians:
         require_intact(WIDTHS[0] <= self.width <= WIDTHS[1], "the width is out of range")
         return Gaussians(require_increasing(self.centers, 1, "centres"), self.width)
+
+
+def _have_points(centers: Floats, distance: float, u: Floats) -> Flags:
+    return u.searchsorted(centers - distance) < u.searchsorted(centers + distance, "right")

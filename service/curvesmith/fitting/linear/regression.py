@@ -1,14 +1,14 @@
 """The least-squares problem of one basis on one set of points, with or without a penalty."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from curvesmith.fitting.arrays import EPSILON, Floats, blocks
 from curvesmith.fitting.covariance import Covariance, DenseCovariance
-from curvesmith.fitting.linear.banded import Rows, Triangle, sweep_work, triangulate, triangulate_blocks
+from curvesmith.fitting.linear.banded import Rows, Triangle, sweep_work, triangulate_blocks
 from curvesmith.fitting.linear.banded_covariance import BandedCovariance
 from curvesmith.fitting.linear.basis import Basis
 from curvesmith.fitting.linear.cells import FEW_POINTS
@@ -19,7 +19,7 @@ ILL_CONDITIONED = 1e4  # a coefficient's error over one point's, past which user
 
 _GRAZED = 1e-6  # of a function's height: points that only graze it say nothing of its coefficient
 _SINGULAR = 1e-11  # rounding in the curve is then about a millionth of the data's noise
-_BRIDGE = 1e-7  # the bend's weight beside the data's; its square is the bias, which is below rounding
+_BRIDGE = 1e-9  # the bend's weight beside the data's; its square is the bias, which is below rounding
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Regression:
     def _column_scales(self) -> Floats:
         """The norm that each column would have if its function were 1 at all the points that it may touch."""
         nearby = np.convolve(self._weight_from, np.ones(self.basis.overlap))[: self.basis.size]
-        return np.sqrt(np.maximum(nearby, self.scatter.least_weight))
+        return np.asarray(np.sqrt(np.maximum(nearby, self.scatter.least_weight)))
 
     @cached_property
     def _floors(self) -> Floats:
@@ -69,23 +69,20 @@ class Regression:
     def penalty(self) -> Rows:
         rows = self.basis.penalty()
         assert rows is not None
-        if len(rows.first) > self.basis.size:
-            self._spend_sweep()
-            rows = Rows(np.arange(self.basis.size), triangulate(rows, self.basis.size).band)
         return rows.scaled(np.sqrt(self.scatter.mean_weight))
 
-    @cached_property
-    def stiffest(self) -> float:
-        """The strength past which a bend's rounding would outweigh the data; the curve is straight by then."""
-        largest = np.abs(self.penalty.values).max(initial=1e-100) / np.sqrt(self.scatter.mean_weight)
-        return float(self.scatter.sample.n * (1e-6 / EPSILON / largest) ** 2)
+    def _weighted_penalty(self, strength: float) -> Rows:
+        """No row grows so heavy that its rounding would outweigh the data; it holds exactly by then."""
+        heaviest = 1e-6 / EPSILON * np.sqrt(self.scatter.sample.n * self.scatter.mean_weight)
+        peaks = np.abs(self.penalty.values).max(axis=0)
+        return self.penalty.scaled(np.minimum(np.sqrt(strength), heaviest / peaks))
 
     def factorise(self, strength: float) -> Triangle:
         """The triangle of the penalised problem, with dependent columns pinned where gaps are bridged."""
         floors = self._floors if self.basis.bridges_gaps else None
         if strength:
             self._spend_sweep()
-            return self.data.joined(self.penalty.scaled(np.sqrt(min(strength, self.stiffest))), floors)
+            return self.data.joined(self._weighted_penalty(strength), floors)
         if floors is None or (np.abs(self.data.band[0]) >= floors).all():
             return self.data
         self._spend_sweep()
@@ -102,7 +99,7 @@ class Regression:
         return float(covariance.of_rows(self.data.rows).sum())
 
     def assess(self, strength: float) -> tuple[float, float]:
-        """The first series' sum of squares and the degrees of freedom used, as cheaply as they can be had."""
+        """The first series' sum of squares and the degrees of freedom used."""
         triangle = self.factorise(strength)
         if not strength:
             return float((triangle.ss_residual + self.points.leftover)[0]), triangle.size - len(
@@ -111,7 +108,7 @@ class Regression:
         return float(self.misfit(triangle.solve())[0]), self.effective_rank(BandedCovariance(triangle.band))
 
     def magnification(self, covariance: Covariance) -> float:
-        """The greatest error of a determined coefficient, over the error of the lightest point."""
+        """The greatest error of a determined coefficient, over that of the lightest point."""
         return float(np.sqrt(np.fmax.reduce(covariance.diagonal()[0], initial=0) * self.scatter.least_weight))
 
     def banded_covariance(self, triangle: Triangle) -> BandedCovariance | None:
@@ -140,10 +137,13 @@ class Regression:
         bend = self.gap_bend(triangle.size - len(triangle.pinned))
         is_open = np.isnan(covariance.diagonal()).astype(np.float64)
         bend = bend.take(np.flatnonzero(Rows(bend.first, np.abs(bend.values)).times(is_open)))
-        known = Triangle(
-            triangle.band * factors, triangle.targets * factors, triangle.ss_residual, triangle.pinned
-        )
-        return known.joined(bend.scaled(_BRIDGE / np.abs(bend.values).max())).solve()
+        bend = bend.scaled(_BRIDGE / np.abs(bend.values).max())
+        coefficients = np.zeros(triangle.targets.shape)
+        for _ in range(2):  # so light a bend is solved to only half the digits at a time
+            residuals = triangle.targets - triangle.rows.times(coefficients)
+            unmet = replace(triangle, band=triangle.band * factors, targets=residuals * factors)
+            coefficients += unmet.joined(replace(bend, targets=-bend.times(coefficients))).solve()
+        return coefficients
 
     def gap_bend(self, rank: int) -> Rows:
         """What settles a gap: the bend, or the slope when the data does not even fix a straight line."""
@@ -154,7 +154,7 @@ class Regression:
         return Rows(np.arange(steps), np.outer([1.0, -1.0][: self.basis.size], np.ones(steps)))
 
     def _truncated(self, strength: float) -> Estimate:
-        """Leave out the combinations of functions that vanish at the data, which would only carry rounding."""
+        """Leave out combinations of functions that vanish at the data: they carry only rounding."""
         size = self.basis.size
         self.budget.spend(1e3 * size**2 + size**3, REDUCE, memory=64 * size**2)
         triangle = self.factorise(strength) if strength else self.data

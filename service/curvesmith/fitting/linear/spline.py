@@ -138,7 +138,7 @@ class SplineModel(BasisModel):
                     f"x is too coarse to place {self.count:,} B-splines; lower count.", "/model/count"
                 )
             raise InvalidRequest(
-                f"These knots make {count:,} B-splines but count is {self.count:,}; give only one of the two.",
+                f"These knots make {count:,} B-splines but count is {self.count:,}; give only one of them.",
                 "/model/count",
             )
         return replace(model, count=count)
@@ -171,8 +171,9 @@ class SplineModel(BasisModel):
             return judge.best_count(basis_of, least, most)[1]
         # The penalty does the choosing, so the knots need only be well past what the signal needs.
         counts = [count for count in doublings(least, most) if count > _AMPLE_KNOTS / 4]
-        needed = min(counts, key=lambda count: judge.aicc(basis_of(count)), default=0)
-        return max(ample, min(limit, 2 * needed))
+        scores = judge.climb(basis_of, counts)
+        needed = min(scores, key=scores.__getitem__, default=0)
+        return limit if 2 * needed > most else max(ample, min(limit, 3 * needed // 2))
 
 
 @dataclass(frozen=True, kw_only=True)
