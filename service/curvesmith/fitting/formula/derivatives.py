@@ -1,8 +1,8 @@
 """Exact derivatives of a tree.
 
-The chain rule multiplies with the operation "chain", in which zero beats infinity and NaN. That is the
-limit in the cases that fitting meets: x^b·log(x) at x = 0, or a logistic so saturated that its
-exponential has overflowed.
+The chain rule multiplies with the operation "chain", which gives zero in place of NaN. Wherever the formula
+itself is finite, that is the limit in the cases that fitting meets: x^b·log(x) at x = 0, or a logistic
+so saturated that its exponential has overflowed.
 """
 
 from functools import cache
@@ -25,7 +25,7 @@ def differentiate(root: Node, name: str) -> Node:
 
 
 def chain(left: Node, right: Node) -> Node:
-    return product(left, right, "chain")
+    return product(left, right, "*" if left.is_number or right.is_number else "chain")
 
 
 def _rule(node: Node, slopes: list[Node]) -> Node:

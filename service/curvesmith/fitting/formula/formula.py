@@ -1,7 +1,7 @@
 """A user's formula: parsed once, then evaluated and differentiated on arrays."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -17,6 +17,7 @@ from curvesmith.fitting.formula.tree import Node, walk
 
 @dataclass(frozen=True)
 class Formula:
+    text: str  # as the user wrote it; a derivative has none
     root: Node
     variables: tuple[str, ...]  # those on offer; the formula need not use them all
     parameters: tuple[str, ...]  # every other name, in order of appearance
@@ -26,6 +27,11 @@ class Formula:
     def program(self) -> Program:
         return Program([self.root])
 
+    @cached_property
+    def gradient(self) -> Program:
+        """The value, and then its derivative in each parameter."""
+        return Program([self.root, *(differentiate(self.root, name) for name in self.parameters)])
+
     def evaluate(self, values: Mapping[str, Floats]) -> Floats:
         """The formula's value, in the shape that all of `values` broadcast to. It may be read-only."""
         result = np.asarray(self.program.run(values)[0])
@@ -34,7 +40,9 @@ class Formula:
 
     def derivative(self, name: str) -> "Formula":
         if name not in self._derivatives:
-            self._derivatives[name] = Formula(differentiate(self.root, name), self.variables, self.parameters)
+            self._derivatives[name] = replace(
+                self, text="", root=differentiate(self.root, name), _derivatives={}
+            )
         return self._derivatives[name]
 
 
@@ -50,4 +58,4 @@ def parse(text: str, variables: Sequence[str], limits: Limits, pointer: str) -> 
 def _parse(text: str, variables: tuple[str, ...], depth: int, pointer: str) -> Formula:
     root = Parser(text, variables, FUNCTIONS, depth, pointer).read()
     names = (node.name for node in walk([root]) if node.name)
-    return Formula(root, variables, tuple(name for name in names if name not in variables))
+    return Formula(text, root, variables, tuple(name for name in names if name not in variables))

@@ -66,6 +66,7 @@ FUNCTIONS = {
     "log1p": Function(np.log1p, ("1/(1+u)",)),
     "sqrt": Function(np.sqrt, ("0.5/f",), 2),
     "cbrt": Function(np.cbrt, ("1/(3*f^2)",)),
+    "hypot": Function(np.hypot, ("u/f", "v/f")),
     "sin": Function(np.sin, ("cos(u)",)),
     "cos": Function(np.cos, ("-sin(u)",)),
     "tan": Function(np.tan, ("1+f^2",)),

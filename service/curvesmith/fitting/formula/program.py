@@ -8,15 +8,21 @@ import numpy as np
 
 from curvesmith.fitting.arrays import Floats
 from curvesmith.fitting.formula.functions import ALL_FUNCTIONS
-from curvesmith.fitting.formula.tree import Node, walk
+from curvesmith.fitting.formula.tree import ZERO, Node, walk
+
+
+def _chain(left: Floats, right: Floats) -> Floats:
+    result = np.asarray(left * right)
+    result[np.isnan(result)] = 0
+    return result
+
 
 _OPERATORS: dict[str, Callable[..., Any]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
-    "chain": operator.mul,
+    "chain": _chain,
     "/": np.divide,
-    "^": np.power,
     "negate": operator.neg,
 }
 # pow() is many times slower than multiplying, above all for a negative base.
@@ -26,12 +32,6 @@ _SMALL_POWERS: dict[float, Callable[..., Any]] = {
     4: lambda base, _: np.square(base * base),
     -2: lambda base, _: np.divide(1.0, base * base),
 }
-
-
-def _chain(left: Floats, right: Floats) -> Floats:
-    result = left * right
-    undefined = np.isnan(result)
-    return np.where(undefined & ((left == 0) | (right == 0)), 0.0, result) if undefined.any() else result
 
 
 def _step_of(node: Node) -> tuple[Callable[..., Any], float]:
@@ -50,7 +50,7 @@ class Program:
         nodes = walk(outputs)
         slot = {node: index for index, node in enumerate(nodes)}
         last_use = {operand: node for node in nodes for operand in node.operands}
-        last_use |= dict.fromkeys(outputs, nodes[0])  # a leaf uses nothing, so outputs are never released
+        last_use |= dict.fromkeys(outputs, ZERO)  # which uses nothing, so outputs are never released
         self._outputs = [slot[node] for node in outputs]
         self._inputs = [(slot[node], node.name) for node in nodes if node.name]
         self._constants: list[Any] = [np.float64(node.value) for node in nodes]
@@ -61,21 +61,17 @@ class Program:
                 compute, work = _step_of(node)
                 fetch = operator.itemgetter(*(slot[operand] for operand in node.operands))
                 spent = [slot[operand] for operand in node.operands if last_use[operand] is node]
-                careful = _chain if node.operation == "chain" else compute
-                self._steps.append((slot[node], compute, careful, fetch, len(node.operands) == 1, spent))
+                self._steps.append((slot[node], compute, fetch, len(node.operands) == 1, spent))
                 self.work += work
+        self.size = len(outputs)
         self.calls = len(self._steps) + 1
 
-    def run(self, values: Mapping[str, Any], *, limits: bool = True) -> list[Floats]:
-        """Each output, in the shape that its own symbols broadcast to.
-
-        Without `limits` a derivative is quicker, and is NaN where it has the form 0·∞.
-        """
+    def run(self, values: Mapping[str, Any]) -> list[Floats]:
+        """Each output, in the shape that its own symbols broadcast to."""
         slots = self._constants.copy()
         for index, name in self._inputs:
             slots[index] = values[name]
-        for index, quick, careful, fetch, unary, spent in self._steps:
-            compute = careful if limits else quick
+        for index, compute, fetch, unary, spent in self._steps:
             slots[index] = compute(fetch(slots)) if unary else compute(*fetch(slots))
             for used in spent:
                 slots[used] = None

@@ -105,3 +105,16 @@ def substitute(root: Node, replacements: Mapping[Node, Node]) -> Node:
             operands = [rebuilt[operand] for operand in node.operands]
             rebuilt[node] = apply(node.operation, *operands) if operands else node
     return rebuilt[root]
+
+
+def terms(root: Node) -> list[tuple[int, Node]]:
+    """The terms of a sum with their signs, from left to right."""
+    found, pending = [], [(1, root)]
+    while pending:
+        sign, node = pending.pop()
+        if node.operation in ("+", "-", "negate"):
+            pending.append((sign if node.operation == "+" else -sign, node.operands[-1]))
+            pending.extend((sign, operand) for operand in node.operands[:-1])
+        else:
+            found.append((sign, node))
+    return found

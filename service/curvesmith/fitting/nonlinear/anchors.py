@@ -1,0 +1,252 @@
+"""Dimensional analysis, done with numbers: what in the formula sets the size of each parameter.
+
+Terms of a sum are comparable somewhere in the data, the argument of a function is of order one, and the
+whole formula is as large as y. Climbing from a parameter to the nearest such place turns the term that
+holds it into unit·scale, where `unit` is known and the parameter follows from `scale`. Constants in the
+formula, and parameters that were drawn earlier, are part of `unit`, so no unit of measure matters.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from curvesmith.fitting.formula.program import Program
+from curvesmith.fitting.formula.tree import ONE, ZERO, Node, apply, number, substitute, symbol, terms, walk
+
+SCALE, LEVEL = symbol("#scale"), symbol("#level")  # the level is y
+
+Kind = Literal["wave", "exponent", "location", "pole", "argument", "angle", "share", "level", "free"]
+Path = tuple[tuple[Node, int], ...]  # from a symbol up to the root: each node, and which operand led to it
+
+_DOUBT: dict[Kind, float] = {
+    "wave": 0, "exponent": 0, "location": 0.5, "pole": 1, "argument": 1, "angle": 2, "share": 3, "level": 4, "free": 9,
+}  # fmt: skip
+_GUESSED_UNIT = 10  # the doubt that comes of taking an unknown factor for 1
+_SUMS = ("+", "-", "negate")
+_WAVES = ("sin", "cos", "tan", "sec", "csc", "cot", "sinc", "j0", "j1")
+_ROOTS = {"sqrt": 0.5, "cbrt": 1 / 3}
+_LOGARITHMS = {"log": number(2.718281828459045), "log10": number(10), "log2": number(2)}
+_COMPARISONS = ("min", "max", "atan2", "hypot", "voigt")
+
+
+@dataclass(frozen=True)
+class Anchor:
+    name: str
+    kind: Kind
+    reference: Node  # for a function's argument, `unit`; for a sum, the scale at which its terms cancel
+    value: Node  # the parameter, in terms of SCALE
+    doubt: float
+
+    @cached_property
+    def programs(self) -> tuple[Program, Program]:
+        return Program([self.reference]), Program([self.value])
+
+
+def find_anchors(
+    columns: Sequence[Node], offset: Node, names: Sequence[str], variables: Collection[str]
+) -> list[Anchor]:
+    """One anchor for each of `names`, in an order in which each needs only those before it."""
+    paths: dict[str, list[tuple[Path, bool]]] = {name: [] for name in names}
+    for root in (*columns, offset):
+        for name, path in _occurrences(root, paths):
+            paths[name].append((path, root is offset))
+    anchors: dict[str, Anchor] = {}
+    stale, found = list(names), {}
+    while len(anchors) < len(names):
+        climber = _Climber(frozenset(names) - set(anchors), frozenset(variables))
+        for name in stale:
+            options = [anchor for path, is_y in paths[name][:8] for anchor in climber.climb(name, path, is_y)]
+            options.append(Anchor(name, "free", ONE, SCALE, 99))
+            found[name] = min(options, key=lambda anchor: anchor.doubt)
+        chosen = found.pop(min(found, key=lambda name: found[name].doubt))
+        anchors[chosen.name] = chosen
+        stale = [name for name in found if found[name].doubt > 1]
+    return list(anchors.values())
+
+
+def _occurrences(root: Node, names: Collection[str]) -> Iterator[tuple[str, Path]]:
+    pending: list[tuple[Node, Path]] = [(root, ())]
+    while pending:
+        node, path = pending.pop()
+        if node.name in names:
+            yield node.name, path
+        elif not node.names.isdisjoint(names):
+            pending.extend(
+                (operand, ((node, k), *path)) for k, operand in reversed(list(enumerate(node.operands)))
+            )
+
+
+def _is_pure_number(root: Node) -> bool:
+    """Whether an expression has no unit and is commonly near 1, whatever its parameters are."""
+    pure: dict[Node, bool] = {}
+    for node in walk([root]):
+        inner = [pure[operand] for operand in node.operands]
+        if node.operation in (*_SUMS, "min", "max"):
+            pure[node] = any(inner)
+        elif node.operation in ("*", "/", "abs", "hypot", "voigt", *_ROOTS):
+            pure[node] = all(inner)
+        else:
+            pure[node] = inner[0] if node.operation == "^" else not node.name
+    return pure[root]
+
+
+def _is_whole(node: Node) -> bool:
+    return node.is_number and node.value.is_integer()
+
+
+def _must_not_vanish(path: Path) -> bool:
+    """Whether the expression at the foot of `path` is a denominator, or is under a root or a logarithm."""
+    for node, side in path:
+        exponent = node.operands[-1]
+        if node.operation == "^" and side == 0:
+            if not (_is_whole(exponent) and exponent.value > 0):
+                return True
+        elif (node.operation, side) == ("/", 1) or node.operation in (*_ROOTS, *_LOGARITHMS):
+            return True
+        elif node.operation not in ("*", "/", "negate"):
+            break
+    return False
+
+
+@dataclass
+class _Term:
+    """The expression climbed so far, as unit·SCALE."""
+
+    name: str
+    unit: Node = ONE
+    value: Node = SCALE
+    doubt: float = 0.0
+
+    def rescale(self, unit: Node, old_scale: Node) -> None:
+        self.unit, self.value = unit, substitute(self.value, {SCALE: old_scale})
+
+    def raise_to(self, exponent: Node) -> None:
+        base = self.unit if _is_whole(exponent) or self.unit is ONE else apply("abs", self.unit)
+        root = apply("sign", SCALE) * apply("abs", SCALE) ** (ONE / exponent)
+        self.rescale(ONE if base is ONE else base**exponent, root)
+
+    def anchor(self, kind: Kind, reference: Node | None = None) -> Anchor:
+        return Anchor(self.name, kind, reference or self.unit, self.value, self.doubt + _DOUBT[kind])
+
+
+@dataclass(frozen=True)
+class _Climber:
+    unknown: frozenset[str]
+    variables: frozenset[str]
+
+    def climb(self, name: str, path: Path, is_y: bool) -> Iterator[Anchor]:
+        """Every anchor on the way up. `is_y` says that the root is y itself, with no free amplitude."""
+        term = _Term(name)
+        for height, (node, side) in enumerate(path):
+            operation, above = node.operation, path[height + 1 :]
+            other = node.operands[-1 if side == 0 else 0]
+            if operation in _SUMS:
+                term.unit = (
+                    -term.unit if operation == "negate" or (operation, side) == ("-", 1) else term.unit
+                )
+                if above and above[0][0].operation in _SUMS:
+                    continue
+                own = next(
+                    (
+                        top.operands[k]
+                        for top, k in path[height::-1]
+                        if top.operands[k].operation not in _SUMS
+                    ),
+                    node,
+                )
+                if not above and is_y:
+                    break
+                known = [(sign, part) for sign, part in terms(node) if part is not own]
+                yield from self._balance(term, known, above, is_y)
+                if not self._pass_sum(term, known):
+                    return
+            elif operation == "*":
+                term.unit *= self._known(term, other)
+            elif operation == "/" and side == 0:
+                term.unit /= self._known(term, other)
+            elif operation == "/":
+                term.rescale(self._known(term, other) / term.unit, ONE / SCALE)
+            elif operation in _ROOTS:
+                term.raise_to(number(_ROOTS[operation]))
+            elif operation == "^" and side == 0 and not self._varies(other):
+                term.raise_to(self._known(term, other))
+            elif operation == "^" and side == 0 and not self._varies(term.unit):
+                term.rescale(self._known(term, other), apply("exp", SCALE) / term.unit)
+                yield term.anchor("argument")
+                return
+            elif operation == "^" and side == 1 and other.names:
+                yield term.anchor("argument" if self._varies(term.unit) else "exponent")
+                return
+            elif operation in ("exp", "^") and not self._varies(node):
+                base = ONE if operation == "exp" else apply("log", other)
+                term.rescale(ONE, apply("log", apply("abs", SCALE)) / (term.unit * base))
+            elif operation in _LOGARITHMS and not self._varies(node):
+                term.rescale(ONE, _LOGARITHMS[operation] ** SCALE / term.unit)
+            elif operation in _COMPARISONS:
+                if other is not ZERO and self.unknown.isdisjoint(other.names):
+                    yield self._against(term, other, operation not in ("min", "max"))
+                if operation in ("atan2", "voigt"):
+                    return
+            elif operation in _WAVES:
+                yield term.anchor("wave" if self._varies(term.unit) else "angle")
+                return
+            elif operation != "abs":
+                term.doubt += 0 if self._varies(term.unit) else 2
+                yield term.anchor("argument")
+                return
+        yield term.anchor("level", LEVEL / term.unit) if is_y else term.anchor("free")
+
+    def _varies(self, node: Node) -> bool:
+        return not node.names.isdisjoint(self.variables)
+
+    def _known(self, term: _Term, factor: Node) -> Node:
+        if self.unknown.isdisjoint(factor.names):
+            return factor
+        term.doubt += 1.5 if _is_pure_number(factor) else _GUESSED_UNIT
+        return ONE
+
+    def _sum_of_known(self, parts: list[tuple[int, Node]]) -> Node:
+        return sum(
+            (part if sign > 0 else -part for sign, part in parts if self.unknown.isdisjoint(part.names)), ZERO
+        )
+
+    def _against(self, term: _Term, rest: Node, avoid_zero: bool) -> Anchor:
+        varying = self._varies(rest) + self._varies(term.unit)
+        kind: Kind = "share" if not varying else "pole" if avoid_zero or varying == 2 else "location"
+        return term.anchor(kind, rest / term.unit)
+
+    def _balance(
+        self, term: _Term, parts: list[tuple[int, Node]], above: Path, is_y: bool
+    ) -> Iterator[Anchor]:
+        rest = self._sum_of_known(parts)
+        if rest is ZERO:
+            return
+        if above and self._varies(rest) and not self._varies(term.unit):
+            consumer = above[0][0]
+            if consumer.operation in _WAVES:
+                yield term.anchor("angle")
+                return
+            if consumer.operation == "exp" or (above[0][1] == 1 and consumer.operands[0].is_number):
+                # In exp(a + b·x) the term a is an amplitude, if y sets the size of the exponential.
+                outer = min(
+                    self.climb(term.name, above[1:], is_y), key=lambda anchor: anchor.doubt, default=None
+                )
+                if outer and outer.kind == "level" and consumer.operation in ("exp", "^"):
+                    size = apply("log", apply("abs", substitute(outer.value, {SCALE: outer.reference})))
+                    rest -= size if consumer.operation == "exp" else size / apply("log", consumer.operands[0])
+        yield self._against(term, -rest, _must_not_vanish(above))
+
+    def _pass_sum(self, term: _Term, parts: list[tuple[int, Node]]) -> bool:
+        """Go on as though the term were the whole sum, or solve for it where that is exact."""
+        rest = self._sum_of_known(parts)
+        if any(not self.unknown.isdisjoint(part.names) for _, part in parts):
+            term.doubt += 0.75 if self._varies(term.unit) else 5
+        if self._varies(term.unit):
+            term.doubt += 0 if rest is ZERO else 2 if self._varies(rest) else 0.25
+        elif self._varies(rest):
+            return False
+        elif rest is not ZERO:
+            term.rescale(ONE, (SCALE - rest) / term.unit)
+            term.doubt += 1
+        return True

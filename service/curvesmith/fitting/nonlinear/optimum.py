@@ -1,0 +1,81 @@
+"""From points to the best coefficients: the search on the separated formula, then a polish of the whole."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from curvesmith.fitting.arrays import Flags, Floats, blocks
+from curvesmith.fitting.budget import Budget
+from curvesmith.fitting.nonlinear.descent import descend
+from curvesmith.fitting.nonlinear.points import Points
+from curvesmith.fitting.nonlinear.problem import Problem
+from curvesmith.fitting.nonlinear.projection import Linearisation
+from curvesmith.fitting.nonlinear.search import Search
+from curvesmith.fitting.nonlinear.separation import ELAPSED, ORIGIN, coefficient
+from curvesmith.fitting.sample import Sample
+
+
+@dataclass(frozen=True)
+class Optimum:
+    values: Floats  # (series, free parameters)
+    found: Flags  # the formula is defined there
+    exponent: Floats  # the largest power of e that carried an amplitude from the data to x = 0
+
+
+def find_optimum(problem: Problem, sample: Sample, budget: Budget) -> Optimum:
+    points = Points.of(sample)
+    if sample.x.ndim == 3:
+        points = points.pick(np.lexsort(np.moveaxis(sample.x, 2, 0)[::-1]))
+    elif sample.order is not None:
+        budget.spend(20 * sample.y.size)
+        points = points.pick(sample.order)
+    parts = [_search(problem, points.take(rows), budget) for rows in blocks(sample.series, sample.n // 2)]
+    return (
+        parts[0]
+        if len(parts) == 1
+        else Optimum(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+    )
+
+
+def follow_optimum(problem: Problem, sample: Sample, previous: Floats, budget: Budget) -> Optimum:
+    """The optimum near the free parameters `previous`."""
+    if problem.log_scale:
+        return Optimum(previous, np.ones(len(previous), bool), np.zeros(len(previous)))
+    points, origin = _with_elapsed(problem, Points.of(sample))
+    start = previous[:, [problem.whole.names.index(name) for name in problem.plan.names]]
+    return _recover(
+        problem, descend(problem.plan.projection, points, start, budget, tolerance=1e-16).end, origin
+    )
+
+
+def _search(problem: Problem, points: Points, budget: Budget) -> Optimum:
+    linear = points
+    if problem.log_scale:
+        # Relative residuals are nearly those of ln y, and keep the linear parameters linear.
+        y = np.exp(points.y)
+        linear = Points(points.x, y, points.weigh(1 / y))
+    linear, origin = _with_elapsed(problem, linear)
+    optimum = _recover(problem, Search(problem.plan, linear, problem.starts, budget).run().end, origin)
+    if problem.log_scale:
+        end = Search(problem.logarithmic_plan, points, problem.starts, budget).run(optimum.values).end
+        optimum = replace(optimum, values=end.values, found=np.isfinite(end.cost))
+    return optimum
+
+
+def _with_elapsed(problem: Problem, points: Points) -> tuple[Points, Floats]:
+    if not problem.plan.separation.exponents:
+        return points, np.zeros(1)
+    origin = points.position.min(axis=1)
+    return replace(points, x={**points.x, ELAPSED.name: points.position - origin[:, None]}), origin
+
+
+def _recover(problem: Problem, end: Linearisation, origin: Floats) -> Optimum:
+    known = {coefficient(k).name: column for k, column in enumerate(end.linear.T)}
+    known |= dict(zip(problem.plan.names, end.values.T, strict=True)) | {ORIGIN.name: origin}
+    outputs = np.zeros((len(end.cost), len(problem.bounds) + len(problem.plan.separation.exponents) + 1))
+    for k, output in enumerate(problem.recovery.run(known)):
+        outputs[:, k] = output
+    values, exponents = outputs[:, : len(problem.bounds)], outputs[:, len(problem.bounds) :]
+    if not np.isfinite(values).all():
+        values = np.nan_to_num(values, posinf=1e300, neginf=-1e300)  # as b is from A·b when A is 0
+    return Optimum(values, np.isfinite(end.cost), np.abs(exponents).max(axis=1))

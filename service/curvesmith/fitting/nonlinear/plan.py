@@ -1,0 +1,80 @@
+"""All that the search learns from a formula before it sees any data."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+from curvesmith.fitting.formula.program import Program
+from curvesmith.fitting.formula.tree import ZERO, Node, walk
+from curvesmith.fitting.nonlinear.anchors import find_anchors
+from curvesmith.fitting.nonlinear.projection import Projection
+from curvesmith.fitting.nonlinear.separation import ELAPSED, Separation
+
+_KINKS = frozenset({"abs", "sign", "step", "min", "max"})
+
+
+class Plan:
+    def __init__(
+        self, separation: Separation, variables: Collection[str], logarithm_of: Node | None = None
+    ) -> None:
+        """`logarithm_of` is the formula, where the separation is of its logarithm."""
+        self.separation = separation
+        self.projection = Projection(separation.offset, separation.columns, separation.nonlinear)
+        self.names = self.projection.names
+        self.variables = frozenset({*variables, ELAPSED.name})
+        self.ordered = len(variables) == 1
+        self.logarithmic = logarithm_of is not None
+        self._roots = [*self.projection.columns, logarithm_of or separation.offset]
+        self.anchors = find_anchors(self._roots[:-1], self._roots[-1], self.names, self.variables)
+        self.waves = [anchor for anchor in self.anchors if anchor.kind == "wave"]
+        self.kinked = any(node.operation in _KINKS and self._names_in(node) for node in walk(self._roots))
+
+    @cached_property
+    def phases(self) -> Program:
+        """For each frequency, the argument of the first sine or cosine that it is in."""
+        waves = [node.operands[0] for node in walk(self._roots) if node.operation in ("sin", "cos")]
+        firsts = (next((wave for wave in waves if anchor.name in wave.names), ZERO) for anchor in self.waves)
+        return Program(list(firsts))
+
+    @cached_property
+    def stages(self) -> list[tuple[frozenset[str], Projection]]:
+        """The formula built up term by term, waves last: the parameters so far, and the terms they allow."""
+        frequencies = {anchor.name for anchor in self.waves}
+        stages: list[tuple[frozenset[str], Projection]] = []
+        known = frozenset[str]()
+        for names in sorted(
+            map(self._names_in, self._roots), key=lambda names: not names.isdisjoint(frequencies)
+        ):
+            if not names <= known:
+                known |= names
+                columns = [pair for pair in self.separation.columns if self._names_in(pair[0]) <= known]
+                offset = self.separation.offset if self._names_in(self._roots[-1]) <= known else ZERO
+                bounds = {name: pair for name, pair in self.separation.nonlinear.items() if name in known}
+                stages.append((known, Projection(offset, columns, bounds)))
+        return stages
+
+    @cached_property
+    def components(self) -> list[frozenset[str]]:
+        """Groups of parameters that shape one feature of the curve, such as a peak's centre and width."""
+        factors = list(dict.fromkeys(map(self._names_in, _factors(self._roots))))
+        largest = [names for names in factors if not any(names < other for other in factors)]
+        shared = [name for name in self.names if sum(name in names for names in largest) > 1]
+        groups = [*(names.difference(shared) for names in largest), *(frozenset({name}) for name in shared)]
+        return [names for names in groups if 0 < len(names) < len(self.names)]
+
+    def _names_in(self, node: Node) -> frozenset[str]:
+        return node.names - self.variables
+
+
+def _factors(roots: Sequence[Node]) -> list[Node]:
+    """The pieces that are only added, multiplied and divided by to make `roots`."""
+    found, pending = [], list(reversed(roots))
+    while pending:
+        node = pending.pop()
+        if node.operation in ("+", "-", "*", "negate"):
+            pending.extend(reversed(node.operands))
+        elif node.operation == "/":
+            pending.append(node.operands[0])
+            found.append(node.operands[1])
+        else:
+            found.append(node)
+    return found

@@ -1,0 +1,179 @@
+"""The least-squares problem in a formula's nonlinear parameters alone (variable projection).
+
+The formula is offset(θ) + Σ cₖ·columnₖ(θ). For any θ the best c is a linear solve, and what is left is
+linearised in θ with Kaufman's Jacobian (BIT 15, 1975), whose gradient is exact. With no columns this is
+the ordinary problem in all parameters.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from curvesmith.fitting.arrays import EPSILON, Floats, Ints, blocks
+from curvesmith.fitting.budget import CALL_WORK
+from curvesmith.fitting.formula.derivatives import differentiate
+from curvesmith.fitting.formula.program import Program
+from curvesmith.fitting.formula.tree import ZERO, Node
+from curvesmith.fitting.nonlinear.points import Points
+from curvesmith.fitting.nonlinear.triangles import back_substitute, solve_within, triangulate
+
+Bounds = tuple[float, float]
+UNBOUNDED: Bounds = (-np.inf, np.inf)
+
+
+class Linearisation(NamedTuple):
+    """Near `values`, the sum of squares is cost − |pull|² + |pull − triangle·step|²."""
+
+    values: Floats  # (rows, nonlinear)
+    linear: Floats  # (rows, columns)
+    cost: Floats  # (rows,); infinite where the formula is undefined
+    rounding: Floats  # (rows,): the length that rounding errors alone would give the residuals
+    triangle: Floats  # (rows, nonlinear, nonlinear)
+    pull: Floats  # (rows, nonlinear)
+
+    def take(self, rows: Ints | slice) -> "Linearisation":
+        return Linearisation(*(field[rows] for field in self))
+
+    def put(self, rows: Ints | slice, other: "Linearisation") -> None:
+        for field, new in zip(self, other, strict=True):
+            field[rows] = new
+
+    def blur(self, n: int) -> Floats:
+        """How far rounding may have moved the cost."""
+        return self.rounding * (self.rounding + 8 * np.sqrt(self.cost / n))
+
+
+class Projection:
+    def __init__(
+        self, offset: Node, columns: Sequence[tuple[Node, Bounds]], bounds: Mapping[str, Bounds]
+    ) -> None:
+        self.offset = offset
+        self.columns = [column for column, _ in columns]
+        self.names = tuple(bounds)
+        self.lower, self.upper = np.array(list(bounds.values())).reshape(-1, 2).T
+        self.bounded = any(pair != UNBOUNDED for pair in bounds.values())
+        self.linear_bounds = [pair for _, pair in columns]
+        self._linear_bounded = any(pair != UNBOUNDED for pair in self.linear_bounds)
+
+        parts = [*self.columns, offset]
+        pairs = [
+            (j, k) for j, name in enumerate(bounds) for k, part in enumerate(parts) if name in part.names
+        ]
+        self._slopes = Program(
+            [*self.columns, *(differentiate(parts[k], self.names[j]) for j, k in pairs), offset]
+        )
+        self._parameter_of, self._part_of = np.array(pairs, np.intp).reshape(-1, 2).T
+        one_each = [j for j, _ in pairs] == list(range(len(bounds)))
+        self._gather = None if one_each else np.eye(len(bounds))[self._parameter_of]
+        self.width = len(parts) + len(pairs)
+
+    @cached_property
+    def parts(self) -> Program:
+        """The columns and then the offset."""
+        return Program([*self.columns, self.offset])
+
+    def work(self, rows: int, n: int) -> float:
+        calls = self._slopes.calls + 6 * self.width + 50
+        return calls * CALL_WORK / 2 + rows * (n + 20) * (self._slopes.work + self.width**2) / 2
+
+    def inputs(self, points: Points, values: Floats) -> dict[str, Floats]:
+        return dict(zip(self.names, values.T[:, :, None], strict=True), **points.x)
+
+    def fitted(self, points: Points, values: Floats, linear: Floats) -> Floats:
+        *columns, offset = self.parts.run(self.inputs(points, values))
+        total = offset + np.zeros((len(values), points.n))
+        for k, column in enumerate(columns):
+            total += linear[:, k, None] * column
+        return total
+
+    def stack(self, points: Points, values: Floats) -> Floats:
+        """The columns, their derivatives and y − offset, all weighted: (width, rows, n)."""
+        *outputs, offset = self._slopes.run(self.inputs(points, values))
+        stack = np.empty((self.width, len(values), points.n))
+        for k, output in enumerate(outputs):
+            stack[k] = output
+        np.subtract(points.y, offset, out=stack[-1])
+        if points.roots is not None:
+            stack *= points.roots
+        slopes = stack[len(self.columns) : -1]
+        if not np.isfinite(slopes.sum()):
+            slopes[~np.isfinite(slopes)] = (
+                0  # as at the foot of a square root: one point must not stop the rest
+            )
+        return stack
+
+    def linearise(self, points: Points, values: Floats) -> Linearisation:
+        triangle, lengths = self._compress(points, values)
+        count = len(self.columns)
+        weights = np.ones((len(values), count + 1))
+        if self._linear_bounded:
+            weights[:, :count], triangle = solve_within(triangle, *np.array(self.linear_bounds).T)
+        elif count:
+            weights[:, :count] = back_substitute(triangle[:, :count, :count], triangle[:, :count, -1])
+        linear, weights = weights[:, :count], weights[:, self._part_of]
+
+        left = triangle[:, count:, -1]
+        cost = np.vecdot(left, left)
+        # Every term, and every parameter's last digit, adds its own rounding to the residuals.
+        sizes = np.concatenate([linear, weights * values[:, self._parameter_of]], axis=1)
+        rounding = EPSILON * (np.vecdot(np.abs(sizes), lengths[:, :-1]) + lengths[:, -1])
+        jacobian, pull = triangle[:, count:-1, count:-1] * weights[:, None, :], left[:, :-1]
+        if self._gather is not None:
+            joined = np.concatenate([jacobian @ self._gather, pull[:, :, None]], axis=2)
+            reduced = triangulate(joined.transpose(2, 0, 1).copy())[0]
+            jacobian, pull = reduced[:, :-1, :-1], reduced[:, :-1, -1]
+        undefined = ~np.isfinite(cost + rounding * rounding)
+        if np.count_nonzero(undefined):
+            cost[undefined], rounding[undefined], jacobian[undefined], pull[undefined] = np.inf, 1, 0, 0
+        return Linearisation(values, linear, cost, rounding, jacobian, pull)
+
+    def _compress(self, points: Points, values: Floats) -> tuple[Floats, Floats]:
+        """R and the lengths of `stack`, which is only ever built in blocks that fit the cache."""
+        pieces = list(blocks(points.n, self.width))
+        if len(pieces) > 1:
+            triangles, lengths = zip(
+                *(self._compress(points.part(piece), values) for piece in pieces), strict=True
+            )
+            return triangulate(np.concatenate(triangles, axis=1).transpose(2, 0, 1).copy())
+        groups = list(blocks(len(values), points.n * self.width))
+        if len(groups) == 1:
+            return triangulate(self.stack(points, values))
+        triangles, lengths = zip(
+            *(self._compress(points.take(rows), values[rows]) for rows in groups), strict=True
+        )
+        return np.concatenate(triangles), np.concatenate(lengths)
+
+    def score(self, points: Points, values: Mapping[str, Floats]) -> Floats:
+        """The cost of many candidates, roughly but quickly. Each value is (1 or series, 1 or count, 1).
+
+        Broadcasting does the saving: what the candidates or the series share is computed once.
+        """
+        points = points.map(lambda array: array[:, None, :])
+        *columns, offset = self.parts.run({**points.x, **values})
+        target = points.weigh(points.y if self.offset is ZERO else points.y - offset)
+        columns = [points.weigh(column + np.zeros((1, 1, points.n))) for column in columns]
+        basis: list[Floats] = []
+        gain: Floats | float = 0.0
+        for k in sorted(range(len(columns)), key=lambda k: columns[k].shape[1]):
+            column = columns[k]
+            least = 1e-22 * np.vecdot(column, column) + 1e-300
+            for unit in basis:
+                column = column - _dot(column, unit)[..., None] * unit
+            square = np.vecdot(column, column)
+            length = np.sqrt(np.where(square <= least, np.inf, square))
+            basis.append(column / length[..., None])
+            along = _dot(basis[-1], target)
+            if column.shape[1] == 1:
+                target = target - along[..., None] * basis[-1]
+            elif self.linear_bounds[k] == UNBOUNDED:
+                gain = gain + along * along
+            else:
+                allowed = np.clip(along / length, *self.linear_bounds[k]) * np.sqrt(square)
+                gain = gain + allowed * (2 * along - allowed)
+        return np.fmin(np.vecdot(target, target) - gain, np.inf)
+
+
+def _dot(many: Floats, other: Floats) -> Floats:
+    return np.asarray(np.matvec(many, other[:, 0]) if other.shape[1] == 1 else np.vecdot(many, other))
