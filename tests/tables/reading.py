@@ -12,15 +12,9 @@ def read(data, budget=None, **hints):
     return read_table(data.encode() if isinstance(data, str) else data, Hints(**hints), budget or Budget())
 
 
-def listed(column):
-    if column.kind == "date":
-        return write_dates(column.values)
-    return [None if np.isnan(value) else value for value in column.values.tolist()]
-
-
 def xy(table):
-    chosen = table.choose().columns
-    return listed(chosen["x"][0]), listed(chosen["y"][0])
+    chosen = table.choose({}).columns
+    return chosen["x"][0].listed(), chosen["y"][0].listed()
 
 
 def codes(table):
@@ -29,5 +23,5 @@ def codes(table):
 
 def refusal(data, budget=None, **hints):
     with pytest.raises(FitError) as caught:
-        read(data, budget, **hints).choose()
+        read(data, budget, **hints).choose({})
     return caught.value

@@ -68,6 +68,7 @@ NAMED = {
     "labels with numbers": "id\tt\tv\n" + rows("Run 2024 no 100{i}\t{x}\t{y}"),
     "labels with numbers and commas": "id,t,v\n" + rows("Run 2024 no 100{i} b,{x},{y}"),
     "labels like comments": "id,t,v\n" + rows("#{i},{x},{y}"),
+    "names after a word": "b1 = 500 250 2.4E+02\nb2 = 1 5 5.5E-04\n\nData:   t   v\n" + SPACED,
     "R's row labels": '"t" "v"\n' + rows('"{i}" {x} {y}'),
     "remarks with commas": "t,v,note\n" + rows("{x},{y},cold, wet"),
     "remarks on two lines": "t,v,note\n" + rows('{x},{y},"cold\nand wet"'),
@@ -93,6 +94,7 @@ UNNAMED = {
     "plain": CSV,
     "spaced": SPACED,
     "single spaces": rows("{x} {y}"),
+    "pandas' index": ",a,b\n" + rows("{i},{x},{y}"),
     "a title": "Cooling curve of sample 7\n" + CSV,
     "numbers of other widths above": " 6 0 0 1\n 0 0 0\n 3 (F12.5)\n 6\n" + SPACED,
     "a line of dimensions": "6 3\n" + rows("{x} {y} 0.1"),
@@ -160,6 +162,10 @@ def test_aligned_names_may_hold_spaces(header):
     assert table.column("time", "x").values.tolist() == X
 
 
+def test_spaces_between_numbers_with_decimal_commas():
+    assert xy(read("t v\n1,5 200\n2,5 300\n")) == ([1.5, 2.5], [200, 300])
+
+
 def test_series_of_different_lengths():
     table = read("a,,b,\nnm,Abs,nm,Abs\n1,2,1,5\n2,3,2,6\n3,4,3,7\n,,4,8\n")
     assert [column.name for column in table.columns] == ["a nm", "a Abs", "b nm", "b Abs"]
@@ -186,7 +192,15 @@ def test_unquoted_commas_in_numbers_are_never_misread(body):
 
 
 @pytest.mark.parametrize(
-    "data", [b"", b"\n \n", b"t,v\n", b"no numbers here", b"\x89PNG\r\n\x1a\n\xff\xfe\x00"]
+    "data",
+    [
+        b"",
+        b"\n \n",
+        b"t,v\n",
+        b"no numbers here",
+        b'{"x":[1,2,3,4],\n"y":[2,3,4,5]}',
+        b"\x89PNG\r\n\x1a\n\xff\xfe\x00",
+    ],
 )
 def test_no_table(data):
     assert refusal(data).code == "unreadable_table"

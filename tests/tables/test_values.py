@@ -1,7 +1,7 @@
 import pytest
 
 from curvesmith.fitting.budget import Budget, Limits
-from tests.tables.reading import codes, listed, read, refusal, xy
+from tests.tables.reading import codes, read, refusal, xy
 
 
 def dated(cells, delimiter=";"):
@@ -174,4 +174,4 @@ def test_limits(limits):
 def test_instrument_files(reference, name, x, y, rows, first_line, first_point):
     table = read((reference / "files" / name).read_bytes())
     assert table.lines.tolist() == list(range(first_line, first_line + rows))
-    assert (listed(table.column(x, "x"))[0], listed(table.column(y, "y"))[0]) == first_point
+    assert (table.column(x, "x").listed()[0], table.column(y, "y").listed()[0]) == first_point

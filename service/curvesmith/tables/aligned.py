@@ -36,9 +36,12 @@ def cut_aligned(lines: list[str]) -> list[str]:
 
     rows = [SEPARATOR.join(words(line)) for line in lines]
     widths = np.array([row.count(SEPARATOR) + 1 for row in rows])
-    sample = [row for row in range(0, len(lines), -(-len(lines) // _SAMPLED_LINES)) if holds_data(lines[row])]
-    if not sample:
+    stride = -(-len(lines) // _SAMPLED_LINES)
+    sample = np.array([row for row in range(0, len(lines), stride) if holds_data(lines[row])], np.intp)
+    if not len(sample):
         return rows
+    # The longest stretch of data gives the full width, which most of its rows may lack.
+    sample = max(np.split(sample, np.flatnonzero(np.diff(sample) > stride) + 1), key=len)
     tally = Counter(widths[sample].tolist())
     common = [width for width, repeats in tally.items() if repeats >= max(2, len(sample) / 10)]
     width = max(common or tally)

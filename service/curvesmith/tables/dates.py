@@ -6,6 +6,7 @@ the digits of all its cells are read as arrays.
 
 import re
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -69,11 +70,17 @@ _MICROSECONDS = 1_000_000
 Instants = NDArray[np.datetime64]
 
 
+@cache
+def _date_patterns() -> list[re.Pattern[str]]:
+    return [
+        re.compile(rf"\s*{pattern}\s*", re.IGNORECASE) for pattern in _DATES
+    ]  # slow, and often not needed
+
+
 def _match_date(shape: str) -> re.Match[str] | None:
     if "99" not in shape:
         return None
-    matches = (re.fullmatch(rf"\s*{pattern}\s*", shape, re.IGNORECASE) for pattern in _DATES)
-    return next(filter(None, matches), None)
+    return next(filter(None, (pattern.fullmatch(shape) for pattern in _date_patterns())), None)
 
 
 def is_date(shape: str) -> bool:

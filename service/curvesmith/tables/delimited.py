@@ -12,7 +12,7 @@ from charset_normalizer import from_bytes
 from curvesmith.fitting.budget import Budget, require_at_most
 from curvesmith.fitting.errors import UnreadableTable
 from curvesmith.tables.aligned import cut_aligned, words
-from curvesmith.tables.cells import VALUES, Kinds, count, shape_of
+from curvesmith.tables.cells import NUMBER, VALUES, Kinds, count, shape_of
 from curvesmith.tables.grid import REDUCE, SEPARATOR, Grid, chosen_lines, join_cells
 from curvesmith.tables.hints import Hints
 
@@ -25,6 +25,7 @@ _ENCODINGS = [
 _GAP = "  "  # two or more spaces, between cells that hold single ones
 _DELIMITERS = ("\t", ";", ",", "|", _GAP, " ")  # the earlier wins a tie
 _NAMED = {"tab": "\t", "space": " "}
+_STRUCTURED = re.compile(r'\s*(?:\{\s*"|\[\s*[\[{]|<(?:\?xml|!doctype|html|table))', re.IGNORECASE)
 _SAMPLED_LINES = 100
 _SAMPLED_CHARACTERS = 2_000
 _LONGEST_LINE = 1_000_000
@@ -35,14 +36,20 @@ def read_text(data: bytes, hints: Hints, budget: Budget) -> tuple[Grid, str]:
     budget.spend(2e6 + 20 * len(data), REDUCE, memory=2 * len(data))
     readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
     decoded = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default="")
-    # Loggers pad with NUL, and DOS ends a file with Ctrl-Z.
-    text = _without(str(decoded).replace("\r\n", "\n").replace("\r", "\n"), "\0\x1a\ufeff" + SEPARATOR)
+    text = str(decoded)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    for padding in "\0\x1a\ufeff" + SEPARATOR:  # loggers pad with NUL, and DOS ends a file with Ctrl-Z
+        text = text.replace(padding, "")
     chosen = chosen_lines(text.count("\n") + 1, hints, budget)
     budget.spend(500 * chosen.stop, REDUCE)
     lines = text.split("\n")[chosen]
     require_at_most(max(map(len, lines), default=0), _LONGEST_LINE, "characters in one line", "/file")
     if not any(map(str.strip, lines)):
         raise UnreadableTable("There is nothing to read: the file, or the chosen lines, are empty.", "/file")
+
+    if _STRUCTURED.match(text):
+        raise UnreadableTable("The file is JSON, XML or HTML; save its table as CSV or .xlsx.", "/file")
 
     delimiter = _NAMED.get(hints.delimiter, hints.delimiter) if hints.delimiter else _find_delimiter(lines)
     numbers = np.arange(chosen.start, chosen.stop) + 1
@@ -56,12 +63,6 @@ def read_text(data: bytes, hints: Hints, budget: Budget) -> tuple[Grid, str]:
     else:
         return Grid.of(lines, delimiter, numbers, budget), delimiter
     return Grid.of(rows, SEPARATOR, numbers, budget), delimiter
-
-
-def _without(text: str, characters: str) -> str:
-    for character in characters:
-        text = text.replace(character, "")
-    return text
 
 
 def _cut(line: str, delimiter: str) -> list[str]:
@@ -107,6 +108,8 @@ class _Trial:
         widths: Counter[int] = Counter()
         for shape, repeats in shapes.items():
             cells = _cut(shape, delimiter)
+            if delimiter == ",":  # 1,5 200 is two numbers, and not 1 and 5200
+                cells = [cell.replace("9 9", "9_9") if known[cell] == NUMBER else cell for cell in cells]
             unlabelled = [cell for cell in cells if known[cell] in VALUES or not cell.lstrip()[:1].isalpha()]
             if digits := "".join(unlabelled).count("9"):
                 share = sum(cell.count("9") for cell in cells if known[cell] in VALUES) / digits

@@ -146,8 +146,12 @@ def _extent(grid: Grid, template: _Template, roles: Ints) -> tuple[int, int, Hea
         return len(grid.kinds_in(row)) >= len(template.kinds)
 
     def continues(row: int) -> bool:
-        has_values = count(grid.kinds_in(row), VALUES) > 0
-        return roles[row] in (Role.FLAWED, Role.KEYLESS) and is_full(row) and has_values
+        if not is_full(row) or not count(grid.kinds_in(row), VALUES):
+            return False
+        has_bad_key = (
+            roles[row] == Role.LABELLED and "9" in grid.shapes[grid.pattern_of[row]][template.columns[0]]
+        )
+        return has_bad_key or roles[row] in (Role.FLAWED, Role.KEYLESS)
 
     while first > floor and continues(first - 1):
         first -= 1

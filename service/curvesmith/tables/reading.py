@@ -80,7 +80,14 @@ def _table_in(grid: Grid, delimiter: str, hints: Hints, budget: Budget) -> Table
     converted = converter.convert(
         sources, header.titles(columns), [header.unit(column) for column in columns]
     )
+    if header.names and not any(header.names[: columns.start + 1]) and _counts_rows(sources[0]):
+        converted[0] = replace(converted[0], is_index=True)
     return Table(tuple(converted), lines, skipped, notices)
+
+
+def _counts_rows(source: Source) -> bool:
+    cells = source.cells
+    return bool(cells.dtype != object and cells[0] in (0, 1) and (np.diff(cells) == 1).all())
 
 
 def _runs_across(grid: Grid, layout: Layout) -> bool:
@@ -103,10 +110,9 @@ def _filled_columns(grid: Grid, layout: Layout) -> range:
 def _place_short_header(
     header: Header, sources: list[Source], columns: range, delimiter: str
 ) -> tuple[Header, Notice]:
-    """R writes no name over its row labels. Otherwise it is the last columns that have none."""
+    """R and pandas print no name over their row labels. Otherwise it is the last columns that have none."""
     named, first = len(header.names), sources[0]
-    is_counted = first.cells.dtype != object and np.array_equal(first.cells, np.arange(len(first.cells)) + 1)
-    is_labelled = is_counted or not any(first.census[kind] for kind in VALUES)
+    is_labelled = not any(first.census[kind] for kind in VALUES) or (delimiter == " " and _counts_rows(first))
     if delimiter == "," and _seems_cut_at_commas(sources, named):
         raise UnreadableTable(
             f"The header names {named} columns and the rows have {len(sources)} cells, so some numbers seem "

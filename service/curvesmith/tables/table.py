@@ -1,7 +1,7 @@
 """A table that has been read, and the choice of its columns for a fit."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Literal
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from curvesmith.fitting.arrays import Ints
+from curvesmith.fitting.axis import write_dates
 from curvesmith.fitting.errors import InvalidRequest, Notice, UnreadableTable, quote, suggestion
 from curvesmith.tables.names import find_name, listing
 
@@ -23,6 +24,7 @@ class Column:
     ]  # float64 with NaN, datetime64[us] with NaT, or objects with None; a time is in seconds
     unit: str = ""
     notices: tuple[Notice, ...] = ()
+    is_index: bool = False  # the unnamed row numbers that R and pandas write
     doubt: UnreadableTable | None = None  # raised only if the column is used
 
     @property
@@ -32,6 +34,20 @@ class Column:
     @property
     def has_values(self) -> bool:
         return self.kind not in ("text", "empty")
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.unit})" if self.unit else self.name
+
+    def listed(self) -> list[Any]:
+        """The values as JSON holds them."""
+        if self.kind == "date":
+            return list(write_dates(self.values))
+        return list(
+            (
+                self.values if self.kind == "text" else np.where(np.isnan(self.values), None, self.values)
+            ).tolist()
+        )  # type: ignore[call-overload]
 
     def settled(self) -> "Column":
         if self.doubt:
@@ -57,8 +73,7 @@ class Table:
             "skipped_lines": self.skipped_lines.tolist(),
         }
 
-    def column(self, wanted: str, field: str) -> Column:
-        """The column that a user chose for a field of a fit."""
+    def find(self, wanted: str, field: str) -> Column:
         names = [column.name for column in self.columns]
         index = find_name(wanted, [column.names for column in self.columns])
         if index is None:
@@ -67,23 +82,32 @@ class Table:
                 f"{listing(names)}, or a number from 1 to {len(names)}.",
                 f"/{field}",
             )
-        column = self.columns[index]
+        return self.columns[index].settled()
+
+    def column(self, wanted: str, field: str) -> Column:
+        """The column that a user chose for a field of a fit."""
+        column = self.find(wanted, field)
         if not column.has_values or (column.kind == "date" and field != "x"):
             holds = {"text": "text", "empty": "no values", "date": "dates"}[column.kind]
             raise InvalidRequest(
                 f"Column {quote(column.name)} holds {holds}; choose a column of numbers for {field}.",
                 f"/{field}",
             )
-        return column.settled()
+        return column
 
-    def choose(self, *, every_y: bool = False, **wanted: Sequence[str]) -> "Selection":
+    def choose(
+        self, wanted: Mapping[str, Sequence[str]], *, every_y: bool = False, without: Sequence[Column] = ()
+    ) -> "Selection":
         """The columns for each field. x and y default to the first with numbers or dates that are free."""
         chosen = {field: [self.column(name, field) for name in wanted[field]] for field in wanted}
-        taken = {column.name for columns in chosen.values() for column in columns}
-        free = [column for column in self.columns if column.has_values and column.name not in taken]
+        taken = {*without, *chain.from_iterable(chosen.values())}
+        free = [column for column in self.columns if column.has_values and column not in taken]
         if not chosen.get("x"):
-            while len(free) > 2 and np.isnan(free[0].values).mean() > 0.8:
-                del free[0]  # an oscilloscope's settings, beside its data
+            # An oscilloscope writes a few settings in the columns before its data.
+            while len(free) > (1 if chosen.get("y") else 2) and (
+                free[0].is_index or np.isnan(free[0].values).mean() > 0.8
+            ):
+                del free[0]
             # Dates can only be x, whichever of the first two columns they are.
             leading = free[: 1 if chosen.get("y") else 2]
             chosen["x"] = sorted(leading, key=lambda column: column.kind != "date")[:1]
