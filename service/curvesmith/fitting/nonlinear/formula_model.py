@@ -1,10 +1,10 @@
 """The `formula` model, and the base of every model that is a formula underneath."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 
@@ -29,9 +29,12 @@ from curvesmith.fitting.nonlinear.curve import FormulaCurve
 from curvesmith.fitting.nonlinear.descent import descend
 from curvesmith.fitting.nonlinear.identifiability import covariance_of
 from curvesmith.fitting.nonlinear.optimum import Optimum, find_optimum, follow_optimum
+from curvesmith.fitting.nonlinear.orthogonal import fit_orthogonal
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.problem import Problem
+from curvesmith.fitting.nonlinear.profile import profile_intervals
 from curvesmith.fitting.nonlinear.projection import UNBOUNDED, Bounds, Linearisation
+from curvesmith.fitting.nonlinear.shared import fit_together
 from curvesmith.fitting.sample import Sample
 
 
@@ -53,7 +56,7 @@ class FormulaBased(Model):
         default_factory=dict, metadata={"description": "Starts, bounds and fixed values, by parameter name."}
     )
 
-    supports: ClassVar[frozenset[Feature]] = LEAST_SQUARES | {"fit_scale"}
+    supports: ClassVar[frozenset[Feature]] = LEAST_SQUARES | {"fit_scale", "x_sigma", "shared"}
     searches: ClassVar[bool] = True
     # An amplitude beyond e to this power has a variance beyond float64, so the origin of x should move.
     farthest_exponent: ClassVar[float] = 300.0
@@ -82,7 +85,13 @@ class FormulaBased(Model):
             formula, tuple(self.parameters.items()), tuple(self.own_bounds().items()), sample.log_scale
         )
 
+    def holding(self, values: Mapping[str, float]) -> Self:
+        held = {name: Parameter(fixed=value) for name, value in values.items()}
+        return replace(self, parameters={**self.parameters, **held})
+
     def fit(self, sample: Sample, budget: Budget) -> Solution:
+        if sample.x_sigma is not None:
+            return fit_orthogonal(self, sample, budget)
         problem = self.problem(sample, budget)
         sample.require_points(len(problem.bounds), f"A formula with {len(problem.bounds)} free parameters")
         return self._conclude(problem, sample, find_optimum(problem, sample, budget), budget)
@@ -98,6 +107,20 @@ class FormulaBased(Model):
         budget.spend(problem.whole.work(sample.series, sample.n))
         end = problem.whole.linearise(points, solution.curve.coefficients[:, problem.free])
         return _covariance(problem, points, end)[0]
+
+    def profile(self, sample: Sample, solution: Solution, rise: Floats, budget: Budget) -> Floats:
+        return profile_intervals(self.problem(sample, budget), sample, solution, rise, budget)
+
+    def fit_shared(self, samples: Sequence[Sample], shared: Sequence[str], budget: Budget) -> list[Solution]:
+        return fit_together(self, samples, shared, budget)
+
+    def simplify(self, problem: Problem, values: Floats, budget: Budget) -> Floats:
+        """All coefficients, in the plainest form of the curves that the free `values` give."""
+        return self.plain_form(problem, problem.complete(problem.symmetries.simplify(values)), budget)
+
+    def solution_at(self, problem: Problem, sample: Sample, end: Linearisation) -> Solution:
+        covariance, rank = _covariance(problem, Points.of(sample), end)
+        return self.solution(problem, sample, problem.complete(end.values), covariance, rank)
 
     def solution(
         self,
@@ -124,16 +147,13 @@ class FormulaBased(Model):
 
     def _conclude(self, problem: Problem, sample: Sample, optimum: Optimum, budget: Budget) -> Solution:
         points = Points.of(sample)
-        plain = self.plain_form(
-            problem, problem.complete(problem.symmetries.simplify(optimum.values)), budget
-        )
+        plain = self.simplify(problem, optimum.values, budget)
         end, settled = descend(problem.whole, points, plain[:, problem.free], budget, steps=60)
-        covariance, rank = _covariance(problem, points, end)
-        solution = self.solution(problem, sample, problem.complete(end.values), covariance, rank)
+        solution = self.solution_at(problem, sample, end)
 
         too_far = optimum.found & (optimum.exponent > self.farthest_exponent)
         undefined = ~(optimum.found & np.isfinite(end.cost))
-        unsettled = ~settled & (rank == len(problem.bounds))
+        unsettled = ~settled & (solution.rank == len(problem.bounds))
         failures: dict[int, FitError] = {}
         for index in np.flatnonzero(too_far | undefined | unsettled).tolist():
             failures[index] = (

@@ -1,0 +1,44 @@
+"""What the library knows of one model. The catalogue, the docs, the fit and the tests all read this."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from curvesmith.fitting.model import Description
+
+POSITIVE = (0.0, math.inf)
+FRACTION = (0.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Twin:
+    """Other coefficients that give the same curve, to report instead wherever `when_negative` is.
+
+    Signs, phases and the order of like terms need no twin: `Symmetries` finds those in any formula.
+    """
+
+    when_negative: str
+    instead: Mapping[str, str]  # name: formula in the old coefficients
+
+
+@dataclass(frozen=True)
+class Entry:
+    summary: str
+    formula: str
+    parameters: Mapping[str, str]  # name: meaning, in order of appearance
+    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # unless the user sets others
+    derived: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # name: (formula, meaning)
+    twins: tuple[Twin, ...] = ()  # tried in turn
+    same_curves_as: str | None = None  # another entry, which this one restates in its own field's terms
+
+    def describe(self, family: str) -> Description:
+        return Description(family, self.summary, self.formula, self.parameters, self.derived)
+
+
+def positive(*names: str) -> dict[str, tuple[float, float]]:
+    return dict.fromkeys(names, POSITIVE)
+
+
+def exchange(when_negative: str, *pairs: tuple[str, str], **others: str) -> Twin:
+    """The twin in which the names of each pair trade values."""
+    return Twin(when_negative, dict(pairs) | {second: first for first, second in pairs} | others)
