@@ -1,0 +1,37 @@
+"""Every model and every stored kind of curve. A new one is registered here and nowhere else."""
+
+from typing import get_args, get_type_hints
+
+from curvesmith.fitting.covariance import StoredCovariance, StoredDenseCovariance
+from curvesmith.fitting.curve import StoredCurve
+from curvesmith.fitting.linear.banded_covariance import StoredBandedCovariance
+from curvesmith.fitting.linear.chebyshev import StoredPolynomial
+from curvesmith.fitting.linear.hat import HatModel, StoredHatCurve
+from curvesmith.fitting.linear.plane import StoredPlane
+from curvesmith.fitting.linear.polynomial import Linear, Polynomial
+from curvesmith.fitting.linear.rbf import RbfModel, StoredRbfCurve
+from curvesmith.fitting.linear.spline import SplineModel, StoredSplineCurve
+from curvesmith.fitting.model import Model
+
+MODEL_CLASSES: tuple[type[Model], ...] = (
+    Linear,
+    Polynomial,
+    HatModel,
+    RbfModel,
+    SplineModel,
+)
+STORED_CURVES: tuple[type[StoredCurve], ...] = (
+    StoredPolynomial,
+    StoredPlane,
+    StoredHatCurve,
+    StoredRbfCurve,
+    StoredSplineCurve,
+)
+STORED_COVARIANCES: tuple[type[StoredCovariance], ...] = (
+    StoredDenseCovariance,
+    StoredBandedCovariance,
+)
+
+MODELS: dict[str, type[Model]] = {
+    name: model for model in MODEL_CLASSES for name in get_args(get_type_hints(model)["type"])
+}
