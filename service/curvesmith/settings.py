@@ -72,6 +72,7 @@ class Settings(BaseSettings):
     max_formula_depth: PositiveInt = Limits.formula_depth
     max_parameters: PositiveInt = Limits.parameters
     max_roots: PositiveInt = Limits.roots
+    max_segments: PositiveInt = Limits.segments
 
     def limits(self) -> Limits:
         """The limits that operations enforce: `max_points` sets `Limits.points`, and so on."""

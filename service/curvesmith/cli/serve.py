@@ -29,7 +29,11 @@ def serve(
     try:
         settings = Settings(**{name: value for name, value in options.items() if value is not None})
     except ValidationError as error:
-        _stop("\n".join(f"CURVESMITH_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors()))
+        _stop(
+            "\n".join(
+                f"CURVESMITH_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors()
+            )
+        )
     try:
         run_instance(settings)
     except CannotStart as error:

@@ -31,15 +31,18 @@ class Capacity:
         return cls(
             servers=settings.servers or max(1, min(cores, memory // (GIB // 2))),
             workers=workers,
-            worker_memory_bytes=settings.worker_memory_bytes or min(MOST_WORKER_MEMORY, for_workers // workers),
-            bytes_in_flight=settings.max_bytes_in_flight or max(settings.max_body_bytes, memory // 8),
+            worker_memory_bytes=settings.worker_memory_bytes
+            or min(MOST_WORKER_MEMORY, for_workers // workers),
+            bytes_in_flight=max(settings.max_body_bytes, settings.max_bytes_in_flight or memory // 8),
         )
 
 
 def allowed_cores(root: Path = Path("/")) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for group in _control_groups(root, "cpu"):
-        match _numbers(group / "cpu.max") or _numbers(group / "cpu.cfs_quota_us", group / "cpu.cfs_period_us"):
+        match _numbers(group / "cpu.max") or _numbers(
+            group / "cpu.cfs_quota_us", group / "cpu.cfs_period_us"
+        ):
             case [quota, period]:
                 cores = min(cores, math.ceil(quota / period))
     return cores

@@ -1,13 +1,14 @@
 """Runs a call without a server, as the command line does."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from curvesmith.execution.capacity import allowed_cores
+from curvesmith.execution.splits import perform_spread
 from curvesmith.fitting.budget import Budget, Limits
 from curvesmith.operations.calls import Call, Reply
-from curvesmith.operations.routes import perform, perform_here
+from curvesmith.operations.routes import perform_here
 
 
 def run_locally(
@@ -15,19 +16,15 @@ def run_locally(
 ) -> Reply:
     """The reply that a server would give. `progress(done, total)` follows the parts of a large batch."""
     budget = Budget(limits or Limits())
-    outcome = perform(call, budget)
-    if isinstance(outcome, Reply):
-        return outcome
-
-    bodies = []
     threads = ThreadPoolExecutor(allowed_cores())  # NumPy releases the interpreter lock on stacked arrays
-    try:
-        for reply in threads.map(lambda part: perform_here(part, replace(budget)), outcome.parts):
-            if reply.status != 200:
-                return reply
-            bodies.append(reply.body)
+
+    def spread(parts: Sequence[Call]) -> Iterator[Reply]:
+        for done, reply in enumerate(threads.map(lambda part: perform_here(part, replace(budget)), parts), 1):
             if progress:
-                progress(len(bodies), len(outcome.parts))
+                progress(done, len(parts))
+            yield reply
+
+    try:
+        return perform_spread(call, budget, spread)
     finally:
         threads.shutdown(cancel_futures=True)
-    return perform_here(replace(outcome.join, parts=tuple(bodies)), budget)

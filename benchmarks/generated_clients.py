@@ -1,0 +1,73 @@
+"""Clients generated from openapi/openapi.json work. Needs Node.js, and installs the generators in a temporary folder."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from tests.server import running_server
+
+DOCUMENT = Path(__file__).parents[1] / "openapi/openapi.json"
+PYTHON = """
+import sys
+from curvesmith_client import Client
+from curvesmith_client.api.curves import fit
+from curvesmith_client.models import FitRequest
+
+request = FitRequest.from_dict({"x": [0, 1, 2, 3], "y": [1, 3, 5, 7.1], "model": {"type": "linear"}})
+slope = fit.sync(client=Client(base_url=sys.argv[1]), body=request).coefficients[0]
+assert abs(slope.value - 2.03) < 1e-12, slope
+print("The Python client fitted", slope.name, "=", slope.value)
+"""
+TYPESCRIPT = """
+import type { paths } from "./curvesmith";
+type Fit = paths["/v1/fit"]["post"];
+export const request: Fit["requestBody"]["content"]["application/json"] =
+  { x: [0, 1, 2], y: [1, 3, 5], model: { type: "polynomial", degree: 1 } };
+export const slope = (answer: Fit["responses"][200]["content"]["application/json"]) => answer.coefficients[0].value;
+"""
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder, running_server() as server:
+        tools = Path(folder, "tools/bin")
+        run = partial(
+            subprocess.run, cwd=folder, check=True, env=os.environ | {"PATH": f"{tools}:{os.environ['PATH']}"}
+        )
+        run([sys.executable, "-m", "venv", "tools"])
+        run([tools / "pip", "install", "--quiet", "openapi-python-client"])
+        run(
+            [
+                tools / "openapi-python-client",
+                "generate",
+                "--path",
+                DOCUMENT,
+                "--meta",
+                "none",
+                "--fail-on-warning",
+            ]
+        )
+        run([tools / "python", "-c", PYTHON, server.url])
+
+        Path(folder, "use.ts").write_text(TYPESCRIPT)
+        run(["npm", "install", "--silent", "--prefix", folder, "openapi-typescript", "typescript@5"])
+        run(
+            [
+                "npx",
+                "--no",
+                "--",
+                "openapi-typescript",
+                DOCUMENT,
+                "--default-non-nullable=false",
+                "-o",
+                "curvesmith.ts",
+            ]
+        )
+        run(["npx", "--no", "--", "tsc", "--strict", "--noEmit", "use.ts"])
+        print("The TypeScript types compile.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The HTTP side: it moves bytes between connections and operations."""

@@ -1,0 +1,62 @@
+"""Chooses where a request runs, and refuses it when too many are waiting."""
+
+import time
+from pathlib import Path
+
+from curvesmith.execution.attempts import IN_LINE, QUICK, attempt
+from curvesmith.execution.capacity import Capacity
+from curvesmith.execution.lanes import Job, Lane, SpooledReply
+from curvesmith.execution.refusals import Overloaded
+from curvesmith.execution.spool import Spool
+from curvesmith.execution.tally import Tally
+from curvesmith.operations.calls import Call, Reply
+from curvesmith.settings import Settings
+
+BYTES = "bytes"
+
+
+class Dispatcher:
+    """Tiny work runs in line and the rest in the main lane. While that is busy, light work has the quick lane."""
+
+    def __init__(self, settings: Settings, capacity: Capacity, folder: Path, processes: int) -> None:
+        self._settings = settings
+        self._limits = settings.limits()
+        self._bytes_in_flight = capacity.bytes_in_flight
+        self.load = Tally(["main", "quick", BYTES], processes)
+        self.main = Lane("main", capacity.workers, capacity.worker_memory_bytes, folder, self.load)
+        self.quick = Lane("quick", capacity.workers, capacity.worker_memory_bytes, folder, self.load)
+
+    def run_in_line(self, call: Call) -> Reply | None:
+        return attempt(call, IN_LINE, self._limits, time.time() + self._limits.seconds)
+
+    async def run_in_worker(
+        self, operation: str, content_type: str, body: Spool, request_id: str
+    ) -> SpooledReply:
+        overtakes = len(body) <= QUICK.body_bytes and self.main.jobs() >= self.main.workers
+        for lane in (self.quick, self.main) if overtakes else (self.main,):
+            self._require_place(lane)
+            async with lane.lease(self._settings.queue_seconds) as worker:
+                job = Job(operation, content_type, request_id, time.time() + self._limits.seconds)
+                if (reply := await worker.run(job, body)) is not None:
+                    return reply
+        raise AssertionError("the main lane turns nothing down")
+
+    def admit(self, body_bytes: int) -> None:
+        """Refuse, before it is read, a body that could only be refused afterwards."""
+        if body_bytes > QUICK.body_bytes:
+            self._require_place(self.main)
+        if body_bytes > IN_LINE.body_bytes:
+            self.require_room(body_bytes)
+
+    def require_room(self, more_bytes: int) -> None:
+        if self.load.total(BYTES) + more_bytes > self._bytes_in_flight:
+            raise Overloaded(
+                f"Other requests fill the {self._bytes_in_flight / 2**20:,.0f} MiB that the service keeps "
+                "for bodies; try again shortly."
+            )
+
+    def _require_place(self, lane: Lane) -> None:
+        if lane.jobs() >= lane.workers + self._settings.max_queue:
+            raise Overloaded(
+                f"Every worker is busy and {self._settings.max_queue} requests are waiting; try again shortly."
+            )
