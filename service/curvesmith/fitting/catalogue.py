@@ -12,6 +12,11 @@ from curvesmith.fitting.linear.polynomial import Linear, Polynomial
 from curvesmith.fitting.linear.rbf import RbfModel, StoredRbfCurve
 from curvesmith.fitting.linear.spline import SplineModel, StoredSplineCurve
 from curvesmith.fitting.model import Model
+from curvesmith.fitting.nonlinear.curve import StoredFormulaCurve
+from curvesmith.fitting.nonlinear.formula_model import FormulaModel
+from curvesmith.fitting.nonlinear.library.model import LibraryModel
+from curvesmith.fitting.nonlinear.library.series import Fourier, Rational
+from curvesmith.fitting.nonlinear.peaks import Peaks
 
 MODEL_CLASSES: tuple[type[Model], ...] = (
     Linear,
@@ -19,6 +24,11 @@ MODEL_CLASSES: tuple[type[Model], ...] = (
     HatModel,
     RbfModel,
     SplineModel,
+    FormulaModel,
+    LibraryModel,
+    Peaks,
+    Fourier,
+    Rational,
 )
 STORED_CURVES: tuple[type[StoredCurve], ...] = (
     StoredPolynomial,
@@ -26,6 +36,7 @@ STORED_CURVES: tuple[type[StoredCurve], ...] = (
     StoredHatCurve,
     StoredRbfCurve,
     StoredSplineCurve,
+    StoredFormulaCurve,
 )
 STORED_COVARIANCES: tuple[type[StoredCovariance], ...] = (
     StoredDenseCovariance,
