@@ -67,7 +67,7 @@ class BandedCovariance(Covariance):
 
     def matrix(self) -> Floats:
         inverse = substitute(self.band, np.eye(self.band.shape[1]), transposed=True)
-        matrix = substitute(self.band, inverse.T)
+        matrix = substitute(self.band, inverse)
         matrix += matrix.T
         matrix /= 2
         undetermined = np.isnan(self.diagonal()[0])

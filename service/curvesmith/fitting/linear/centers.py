@@ -52,7 +52,7 @@ class CenteredBasis(Basis):
 
 @dataclass(frozen=True, kw_only=True)
 class CenteredModel(BasisModel):
-    count: Annotated[int, Ge(2)] | Literal["auto"] = option(
+    count: Annotated[int, Ge(1)] | Literal["auto"] = option(
         'The number of evenly spaced functions; "auto" minimises AICc.', "auto"
     )
     range: tuple[Position, Position] | None = option(
@@ -68,6 +68,10 @@ class CenteredModel(BasisModel):
 
     def __post_init__(self) -> None:
         if self.centers is None:
+            if self.count == 1:
+                raise InvalidRequest(
+                    "One centre cannot span a range; raise count, or give centers and width.", "/model/count"
+                )
             return
         if self.range is not None or self.count not in ("auto", len(self.centers)):
             raise InvalidRequest("Give either centers, or count and range, but not both.", "/model/centers")

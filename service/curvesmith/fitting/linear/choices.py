@@ -173,11 +173,11 @@ def magnification(regression: Regression, strength: float) -> float:
 def close_in(
     score: Callable[[Floats], Floats], grid: Floats, scores: Floats, best: int
 ) -> tuple[float, float]:
-    """The least score near an even grid's `best` entry, and its place: two halvings, then a parabola."""
+    """The least score near an even grid's `best` entry, and its place: three halvings, then a parabola."""
     if not 0 < best < len(grid) - 1:
         return float(scores[best]), float(grid[best])
     place, step, trio = grid[best], grid[1] - grid[0], scores[best - 1 : best + 2]
-    for _ in range(2):
+    for _ in range(3):
         step /= 2
         before, after = score(place + np.array([-step, step]))
         five = np.array([trio[0], before, trio[1], after, trio[2]])

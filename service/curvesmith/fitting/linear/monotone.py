@@ -26,11 +26,12 @@ def monotone_estimate(regression: Regression, strength: float, direction: int) -
 
     size = regression.basis.size
     regression.budget.spend(300 * size**2 + 0.5 * size**3, "count", memory=32 * size**2)
-    triangle = regression.factorise(strength) if strength else regression.data
-    peak = np.abs(triangle.band).max()
+    triangle = regression.penalised(strength)
     if np.isnan(free.covariance.diagonal()).any():
         bend = regression.gap_bend(round(free.rank))
-        triangle = triangle.joined(bend.scaled(_GAP_BEND * peak / np.abs(bend.values).max()))
+        triangle = triangle.joined(
+            bend.scaled(_GAP_BEND * np.abs(regression.data.band).max() / np.abs(bend.values).max())
+        )
 
     # The unknowns are the first coefficient, which is free and so projected out, and the steps after it.
     sums = triangle.rows.dense(0, size)[:, ::-1].cumsum(axis=1)[:, ::-1]
@@ -46,6 +47,6 @@ def monotone_estimate(regression: Regression, strength: float, direction: int) -
     coefficients = direction * (level @ (targets - sums[:, 1:] @ steps) + np.append(0, steps.cumsum()))
 
     tied = np.flatnonzero(steps == 0)
-    ties = Rows(tied, np.outer([1.0, -1.0], np.full(len(tied), _TIE * peak)))
+    ties = Rows(tied, np.outer([1.0, -1.0], np.full(len(tied), _TIE * np.abs(triangle.band).max())))
     rank = regression.effective_rank(BandedCovariance(triangle.joined(ties).band))
     return replace(free, coefficients=coefficients[None], rank=rank if strength else round(rank))

@@ -20,6 +20,7 @@ ILL_CONDITIONED = 1e4  # a coefficient's error over one point's, past which user
 _GRAZED = 1e-6  # of a function's height: points that only graze it say nothing of its coefficient
 _SINGULAR = 1e-11  # rounding in the curve is then about a millionth of the data's noise
 _BRIDGE = 1e-9  # the bend's weight beside the data's; its square is the bias, which is below rounding
+_NO_ROWS = Rows(np.empty(0, np.intp), np.empty((1, 0)))
 
 
 @dataclass(frozen=True)
@@ -77,16 +78,16 @@ class Regression:
         peaks = np.abs(self.penalty.values).max(axis=0)
         return self.penalty.scaled(np.minimum(np.sqrt(strength), heaviest / peaks))
 
-    def factorise(self, strength: float) -> Triangle:
-        """The triangle of the penalised problem, with dependent columns pinned where gaps are bridged."""
-        floors = self._floors if self.basis.bridges_gaps else None
-        if strength:
-            self._spend_sweep()
-            return self.data.joined(self._weighted_penalty(strength), floors)
-        if floors is None or (np.abs(self.data.band[0]) >= floors).all():
+    def penalised(self, strength: float, floors: Floats | None = None) -> Triangle:
+        """The triangle of the data and the penalty together."""
+        if not strength and (floors is None or (np.abs(self.data.band[0]) >= floors).all()):
             return self.data
         self._spend_sweep()
-        return self.data.joined(Rows(np.empty(0, np.intp), np.empty((1, 0))), floors)
+        return self.data.joined(self._weighted_penalty(strength) if strength else _NO_ROWS, floors)
+
+    def factorise(self, strength: float) -> Triangle:
+        """The same, with dependent columns pinned if the basis bridges gaps."""
+        return self.penalised(strength, self._floors if self.basis.bridges_gaps else None)
 
     def misfit(self, coefficients: Floats) -> Floats:
         """The weighted sum of squared residuals: (series,)."""
@@ -157,7 +158,7 @@ class Regression:
         """Leave out combinations of functions that vanish at the data: they carry only rounding."""
         size = self.basis.size
         self.budget.spend(1e3 * size**2 + size**3, REDUCE, memory=64 * size**2)
-        triangle = self.factorise(strength) if strength else self.data
+        triangle = self.penalised(strength)
         left, singular, right = np.linalg.svd(triangle.rows.dense(0, size))
         seen = singular > _SINGULAR / 10 * singular[0]
         factor, blind = right[seen].T / singular[seen], right[~seen].T
