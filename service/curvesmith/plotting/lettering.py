@@ -1,0 +1,44 @@
+"""Users' text, made safe for XML and cut to the room that it has."""
+
+import unicodedata
+from bisect import bisect_right
+
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+
+PIXELS_PER_POINT = 96 / 72
+
+# Controls, surrogates and unassigned code points, of which XML forbids some and fonts have none.
+_UNPRINTABLE = {"Cc", "Cs", "Cn"}
+
+
+def printable(text: str) -> str:
+    return "".join(
+        "\ufffd" if unicodedata.category(mark) in _UNPRINTABLE else mark for mark in " ".join(text.split())
+    )
+
+
+def text_width(text: str, size: float, weight: str = "normal") -> float:
+    """In pixels, for a size in points."""
+    font = FontProperties(size=size, weight=weight)
+    return float(text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]) * PIXELS_PER_POINT
+
+
+def wrapped(text: str, room: float, size: float, weight: str = "normal", most_lines: int = 1) -> list[str]:
+    """Lines no wider than `room` pixels, with an ellipsis for whatever is left over."""
+    rest = printable(text)
+    lines: list[str] = []
+    while rest and len(lines) < most_lines:
+        if text_width(rest, size, weight) <= room:
+            return [*lines, rest]
+        widths = range(1, len(rest))
+        fitting = max(
+            1, bisect_right(widths, room, key=lambda end: text_width(rest[:end] + "…", size, weight))
+        )
+        if len(lines) == most_lines - 1:
+            return [*lines, rest[:fitting].rstrip() + "…"]
+        space = rest.rfind(" ", fitting // 2, fitting + 1)
+        cut = space if space > 0 else fitting
+        lines.append(rest[:cut])
+        rest = rest[cut:].lstrip()
+    return lines

@@ -1,0 +1,77 @@
+"""Where an axis has its ticks and what they say. Each label is whole: there is no offset to overlook."""
+
+import math
+from dataclasses import dataclass
+from datetime import UTC
+
+import numpy as np
+from matplotlib import dates
+from matplotlib.ticker import MaxNLocator
+
+from curvesmith.fitting.arrays import Floats
+from curvesmith.plotting.scales import Scale
+
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+@dataclass(frozen=True)
+class Ticks:
+    shares: Floats  # of the axis's length
+    labels: list[str]
+    context: str = ""  # the part of a date that the labels leave out
+
+
+def number_ticks(scale: Scale, count: int) -> Ticks:
+    """At most about `count` ticks."""
+    if scale.log and scale.high >= 10 * scale.low:
+        values = _inside(_log_values(scale, count), scale)
+        plain = scale.low > 1e-5 and scale.high < 1e6
+        labels = [f"{value:g}" if plain else _scientific(value, 0).removeprefix("1×") for value in values]
+    else:
+        unit = 10.0 ** math.floor(math.log10(scale.high - scale.low))  # the locator fails on tiny ranges
+        steps = MaxNLocator(count, steps=[1, 2, 5, 10]).tick_values(scale.low / unit, scale.high / unit)
+        step = (steps[1] - steps[0]) * unit
+        values = _inside(np.round(np.asarray(steps) * unit / step) * step, scale)
+        labels = _linear_labels(values, step)
+    return Ticks(scale.shares(values), [label.replace("-", "−") for label in labels])
+
+
+def date_ticks(scale: Scale, count: int) -> Ticks:
+    locator = dates.AutoDateLocator(UTC, minticks=max(2, count // 2 - 1), maxticks=max(count, 6))
+    formatter = dates.ConciseDateFormatter(locator, UTC)
+    formatter.offset_formats = ["", "%Y", "%b %Y", "%Y-%m-%d UTC", "%Y-%m-%d UTC", "%Y-%m-%d %H:%M UTC"]
+    try:
+        values = _inside(
+            np.asarray(locator.tick_values(*dates.num2date([scale.low, scale.high], UTC))), scale
+        )
+    except (ValueError, OverflowError):  # the locator looks past the ends, which may be past the calendar's
+        values = np.linspace(scale.low, scale.high, 5)[1:-1]
+        return Ticks(scale.shares(values), [day.date().isoformat() for day in dates.num2date(values, UTC)])
+    labels = formatter.format_ticks(list(values)) if values.size else []
+    return Ticks(scale.shares(values), labels, formatter.get_offset())
+
+
+def _inside(values: Floats, scale: Scale) -> Floats:
+    return values[(values >= scale.low) & (values <= scale.high)]
+
+
+def _log_values(scale: Scale, count: int) -> Floats:
+    low, high = math.log10(scale.low), math.log10(scale.high)
+    stride = math.ceil((high - low) / (count + 1))
+    factors = (1, 2, 5) if 3 * (high - low) <= max(count, 6) else (1,)
+    powers = [power for power in range(math.floor(low), math.ceil(high) + 1) if power % stride == 0]
+    return np.array([float(f"{factor}e{power}") for power in powers for factor in factors])
+
+
+def _linear_labels(values: Floats, step: float) -> list[str]:
+    last = math.floor(math.log10(step * 1.01))  # the place of the last digit that differs
+    first = math.floor(math.log10(max(np.abs(values).max(initial=0), step) * (1 + 1e-14)))
+    if -4 <= first < 6 or (first > 0 and last < 4):
+        return [f"{value + 0.0:.{max(0, -last)}f}" for value in values]
+    return [_scientific(value, first - last) if value else "0" for value in values]
+
+
+def _scientific(value: float, decimals: int) -> str:
+    mantissa, power = f"{value:.{decimals}e}".split("e")
+    digits = mantissa.rstrip("0").rstrip(".") if decimals else mantissa
+    return f"{digits}×10{str(int(power)).translate(_RAISED)}"
