@@ -9,6 +9,7 @@ formula, and parameters that were drawn earlier, are part of `unit`, so no unit 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from random import Random
 from typing import Literal
 
 from curvesmith.fitting.formula.program import Program
@@ -16,18 +17,24 @@ from curvesmith.fitting.formula.tree import ONE, ZERO, Node, apply, number, subs
 
 SCALE, LEVEL = symbol("#scale"), symbol("#level")  # the level is y
 
-Kind = Literal["wave", "exponent", "location", "pole", "argument", "angle", "share", "level", "free"]
+Kind = Literal[
+    "wave", "exponent", "location", "pole", "portion", "argument", "angle", "share", "level", "free"
+]
 Path = tuple[tuple[Node, int], ...]  # from a symbol up to the root: each node, and which operand led to it
 
 _DOUBT: dict[Kind, float] = {
-    "wave": 0, "exponent": 0, "location": 0.5, "pole": 1, "argument": 1, "angle": 2, "share": 3, "level": 4, "free": 9,
+    "wave": 0, "exponent": 0, "location": 0.5, "pole": 1, "portion": 1, "argument": 1,
+    "angle": 2, "share": 3, "level": 4, "free": 9,
 }  # fmt: skip
 _GUESSED_UNIT = 10  # the doubt that comes of taking an unknown factor for 1
+_LEEWAY = 1.5  # how much doubt each further variant may overlook
+_MOST_OCCURRENCES = 6
 _SUMS = ("+", "-", "negate")
 _WAVES = ("sin", "cos", "tan", "sec", "csc", "cot", "sinc", "j0", "j1")
 _ROOTS = {"sqrt": 0.5, "cbrt": 1 / 3}
 _LOGARITHMS = {"log": number(2.718281828459045), "log10": number(10), "log2": number(2)}
 _COMPARISONS = ("min", "max", "atan2", "hypot", "voigt")
+_KEEP_UNIT = (*_SUMS, *_ROOTS, "*", "/", "abs", "min", "max", "hypot", "voigt")
 
 
 @dataclass(frozen=True)
@@ -44,24 +51,32 @@ class Anchor:
 
 
 def find_anchors(
-    columns: Sequence[Node], offset: Node, names: Sequence[str], variables: Collection[str]
+    roots: Sequence[Node], names: Sequence[str], variables: Collection[str], variant: int
 ) -> list[Anchor]:
-    """One anchor for each of `names`, in an order in which each needs only those before it."""
+    """One anchor for each of `names`, in an order in which each needs only those before it.
+
+    `roots` are the columns and then the offset. Variant 0 takes the surest anchors; the others settle
+    close calls differently, so that one poor choice cannot blind the whole search.
+    """
     paths: dict[str, list[tuple[Path, bool]]] = {name: [] for name in names}
-    for root in (*columns, offset):
+    for root in roots:
         for name, path in _occurrences(root, paths):
-            paths[name].append((path, root is offset))
+            paths[name].append((path, root is roots[-1]))
+    random, leeway = Random(variant), _LEEWAY * variant
     anchors: dict[str, Anchor] = {}
-    stale, found = list(names), {}
+    found: dict[str, tuple[float, Anchor]] = {}
+    stale = list(names)
     while len(anchors) < len(names):
         climber = _Climber(frozenset(names) - set(anchors), frozenset(variables))
         for name in stale:
-            options = [anchor for path, is_y in paths[name][:8] for anchor in climber.climb(name, path, is_y)]
-            options.append(Anchor(name, "free", ONE, SCALE, 99))
-            found[name] = min(options, key=lambda anchor: anchor.doubt)
-        chosen = found.pop(min(found, key=lambda name: found[name].doubt))
+            options = [Anchor(name, "free", ONE, SCALE, 99)]
+            for path, is_y in paths[name][:_MOST_OCCURRENCES]:
+                options += climber.climb(name, path, is_y)
+            rated = ((anchor.doubt + leeway * random.random(), anchor) for anchor in options)
+            found[name] = min(rated, key=lambda pair: pair[0])
+        _, chosen = found.pop(min(found, key=lambda name: found[name][0]))
         anchors[chosen.name] = chosen
-        stale = [name for name in found if found[name].doubt > 1]
+        stale = [name for name, (_, anchor) in found.items() if anchor.doubt > 1]
     return list(anchors.values())
 
 
@@ -77,18 +92,20 @@ def _occurrences(root: Node, names: Collection[str]) -> Iterator[tuple[str, Path
             )
 
 
-def _is_pure_number(root: Node) -> bool:
-    """Whether an expression has no unit and is commonly near 1, whatever its parameters are."""
-    pure: dict[Node, bool] = {}
+def _is_shape(root: Node) -> bool:
+    """Whether an expression is a pure number that is seldom far above 1, as exponentials and sines are."""
+    shape: dict[Node, bool] = {}
     for node in walk([root]):
-        inner = [pure[operand] for operand in node.operands]
-        if node.operation in (*_SUMS, "min", "max"):
-            pure[node] = any(inner)
-        elif node.operation in ("*", "/", "abs", "hypot", "voigt", *_ROOTS):
-            pure[node] = all(inner)
+        inner = [shape[operand] for operand in node.operands]
+        if node.operation == "/" and node.operands[1].operation == "+":
+            shape[node] = inner[0] and any(shape[operand] for operand in node.operands[1].operands)
+        elif node.operation in _KEEP_UNIT:
+            shape[node] = all(inner)
         else:
-            pure[node] = inner[0] if node.operation == "^" else not node.name
-    return pure[root]
+            shape[node] = (
+                inner[0] if node.operation == "^" else not node.name and node.operation not in _LOGARITHMS
+            )
+    return shape[root]
 
 
 def _is_whole(node: Node) -> bool:
@@ -201,10 +218,24 @@ class _Climber:
         return not node.names.isdisjoint(self.variables)
 
     def _known(self, term: _Term, factor: Node) -> Node:
+        """The factor, or else a stand-in of the same size that leaves the unknown parameters out."""
         if self.unknown.isdisjoint(factor.names):
             return factor
-        term.doubt += 1.5 if _is_pure_number(factor) else _GUESSED_UNIT
-        return ONE
+        sized: dict[Node, Node] = {}
+        for node in walk([factor]):
+            inner = [sized[operand] for operand in node.operands if operand in sized]
+            if self.unknown.isdisjoint(node.names):
+                sized[node] = node
+            elif inner and node.operation in (*_SUMS, "min", "max"):
+                sized[node] = inner[0]
+            elif node.operation == "^" and sized.get(node.operands[0], node).is_number:
+                sized[node] = ONE
+            elif node.operation not in (*_KEEP_UNIT, "^", "symbol"):
+                sized[node] = ONE
+            elif inner and len(inner) == len(node.operands):
+                sized[node] = apply(node.operation, *inner)
+        term.doubt += 1.5 if factor in sized else _GUESSED_UNIT
+        return sized.get(factor, ONE)
 
     def _sum_of_known(self, parts: list[tuple[int, Node]]) -> Node:
         return sum(
@@ -212,8 +243,13 @@ class _Climber:
         )
 
     def _against(self, term: _Term, rest: Node, avoid_zero: bool) -> Anchor:
-        varying = self._varies(rest) + self._varies(term.unit)
-        kind: Kind = "share" if not varying else "pole" if avoid_zero or varying == 2 else "location"
+        kind: Kind = "location"
+        if not self._varies(rest) and not self._varies(term.unit):
+            kind = "share"
+        elif avoid_zero:
+            kind = "pole"
+        elif self._varies(term.unit):
+            kind = "portion" if _is_shape(term.unit) else "pole" if self._varies(rest) else "location"
         return term.anchor(kind, rest / term.unit)
 
     def _balance(
@@ -222,11 +258,14 @@ class _Climber:
         rest = self._sum_of_known(parts)
         if rest is ZERO:
             return
-        if above and self._varies(rest) and not self._varies(term.unit):
-            consumer = above[0][0]
-            if consumer.operation in _WAVES:
+        if above and above[0][0].operation in _WAVES:
+            if self._varies(rest) and (not self._varies(term.unit) or _is_shape(term.unit)):
                 yield term.anchor("angle")
                 return
+            if self._varies(term.unit) and not self._varies(rest):
+                return  # a frequency, whatever the phase beside it
+        if above and self._varies(rest) and not self._varies(term.unit):
+            consumer = above[0][0]
             if consumer.operation == "exp" or (above[0][1] == 1 and consumer.operands[0].is_number):
                 # In exp(a + b·x) the term a is an amplitude, if y sets the size of the exponential.
                 outer = min(
@@ -243,7 +282,7 @@ class _Climber:
         if any(not self.unknown.isdisjoint(part.names) for _, part in parts):
             term.doubt += 0.75 if self._varies(term.unit) else 5
         if self._varies(term.unit):
-            term.doubt += 0 if rest is ZERO else 2 if self._varies(rest) else 0.25
+            term.doubt += 0 if rest is ZERO else 2.5 if self._varies(rest) else 1.25
         elif self._varies(rest):
             return False
         elif rest is not ZERO:

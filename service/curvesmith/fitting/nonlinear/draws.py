@@ -111,7 +111,7 @@ def _exponent(unit: Floats, deal: Dealer) -> Floats:
 
 
 def _angle(unit: Floats, deal: Dealer) -> Floats:
-    return np.pi * (2 * deal(1).place - 1) / unit[..., :1]
+    return np.pi * (2 * deal(1).place - 1) / np.abs(unit).max(axis=2, keepdims=True)
 
 
 def _free(unit: Floats, deal: Dealer) -> Floats:
@@ -125,6 +125,14 @@ def _share(balance: Floats, deal: Dealer) -> Floats:
     mixture = deal(0.4, 0.25, 0.35)
     factors = [mixture.place, _between(1, 100, mixture.place), -_between(0.01, 100, mixture.place)]
     return np.asarray(balance[..., :1] * np.choose(mixture.branch, factors))
+
+
+def _portion(balance: Floats, deal: Dealer) -> Floats:
+    """Where it weighs most, the term is from a twentieth of the rest to many times it."""
+    mixture = deal(0.5, 0.5)
+    sizes = np.abs(balance)
+    least = _least_positive(sizes, sizes.max(axis=2, keepdims=True))
+    return _between(0.05, 20, mixture.place) * (1 - 2 * mixture.branch) * least
 
 
 def _level(balance: Floats, deal: Dealer) -> Floats:
@@ -155,17 +163,20 @@ def _near_balance(balance: Floats, mixture: Mixture) -> Floats:
 
 
 def _wave(unit: Floats, deal: Dealer, spectrum: Spectrum | None) -> Floats:
-    """Cycles across the data: near a peak of the periodogram or a half or third of one, or anywhere."""
+    """Cycles across the data: near a peak of the periodogram, a half or a third of one, the gap between
+    two (as for a modulation), or anywhere."""
     per_cycle = 2 * np.pi / (unit[..., -1:] - unit[..., :1])
     if spectrum is None:
         return per_cycle * _between(0.1, 30, deal(1).place)
-    mixture = deal(0.55, 0.12, 0.05, 0.28)
-    peaks = spectrum.peaks[:, (spectrum.peaks.shape[1] * mixture.place**3).astype(np.intp)]
-    near = (peaks + 0.5 * (mixture.place * 97 % 1 - 0.5)) / (mixture.branch + 1)
+    mixture = deal(0.53, 0.11, 0.05, 0.06, 0.25)
+    strongest = spectrum.peaks[:, :1, None]
+    peaks = spectrum.peaks[:, (spectrum.peaks.shape[1] * mixture.place**2.5).astype(np.intp)]
+    near = peaks + 0.5 * (mixture.place * 97 % 1 - 0.5)
+    gaps = np.abs(spectrum.peaks[:, 1 + (3 * mixture.place).astype(np.intp)] - strongest)
     anywhere = _between(
-        0.1, np.minimum(spectrum.peaks[:, :1, None] * 4 + 4, spectrum.highest[:, None, None]), mixture.place
+        0.1, np.minimum(4 * strongest + 4, spectrum.grid.highest[:, None, None]), mixture.place
     )
-    return per_cycle * np.where(mixture.branch == 3, anywhere, near)
+    return np.asarray(per_cycle * np.choose(mixture.branch, [near, near / 2, near / 3, gaps, anywhere]))
 
 
 def _within(values: Floats, bounds: Bounds, place: Floats) -> Floats:
@@ -186,6 +197,7 @@ _SCALES: dict[Kind, Callable[[Floats, Dealer], Floats]] = {
     "angle": _angle,
     "free": _free,
     "share": _share,
+    "portion": _portion,
     "level": _level,
     "location": lambda balance, deal: _near_balance(balance, deal(0.8, 0.07, 0.07, 0.06)),
     "pole": lambda balance, deal: _near_balance(balance, deal(0.15, 0.12, 0.12, 0.61)),

@@ -55,9 +55,9 @@ def _search(problem: Problem, points: Points, budget: Budget) -> Optimum:
         y = np.exp(points.y)
         linear = Points(points.x, y, points.weigh(1 / y))
     linear, origin = _with_elapsed(problem, linear)
-    optimum = _recover(problem, Search(problem.plan, linear, problem.starts, budget).run().end, origin)
+    optimum = _recover(problem, Search(problem.plan, linear, problem.starts, budget).run(), origin)
     if problem.log_scale:
-        end = Search(problem.logarithmic_plan, points, problem.starts, budget).run(optimum.values).end
+        end = Search(problem.logarithmic_plan, points, problem.starts, budget).run(optimum.values)
         optimum = replace(optimum, values=end.values, found=np.isfinite(end.cost))
     return optimum
 

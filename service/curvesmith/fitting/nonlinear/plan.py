@@ -3,10 +3,12 @@
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
+import numpy as np
+
 from curvesmith.fitting.formula.program import Program
 from curvesmith.fitting.formula.tree import ZERO, Node, walk
-from curvesmith.fitting.nonlinear.anchors import find_anchors
-from curvesmith.fitting.nonlinear.projection import Projection
+from curvesmith.fitting.nonlinear.anchors import Anchor, find_anchors
+from curvesmith.fitting.nonlinear.projection import UNBOUNDED, Projection
 from curvesmith.fitting.nonlinear.separation import ELAPSED, Separation
 
 _KINKS = frozenset({"abs", "sign", "step", "min", "max"})
@@ -24,9 +26,20 @@ class Plan:
         self.ordered = len(variables) == 1
         self.logarithmic = logarithm_of is not None
         self._roots = [*self.projection.columns, logarithm_of or separation.offset]
-        self.anchors = find_anchors(self._roots[:-1], self._roots[-1], self.names, self.variables)
+        self._variants: dict[int, list[Anchor]] = {}
+        self._stages: dict[int, list[Projection]] = {}
+        self.anchors = self.variant(0)
         self.waves = [anchor for anchor in self.anchors if anchor.kind == "wave"]
+        # A location or an angle of zero is as good as any; for the others, zero says that nothing was found.
+        kinds = {anchor.name: anchor.kind for anchor in self.anchors}
+        self.sized = [k for k, name in enumerate(self.names) if kinds[name] not in ("location", "angle")]
         self.kinked = any(node.operation in _KINKS and self._names_in(node) for node in walk(self._roots))
+
+    def variant(self, number: int) -> list[Anchor]:
+        """The anchors, with close calls settled in one of several ways."""
+        if number not in self._variants:
+            self._variants[number] = find_anchors(self._roots, self.names, self.variables, number)
+        return self._variants[number]
 
     @cached_property
     def phases(self) -> Program:
@@ -35,22 +48,40 @@ class Plan:
         firsts = (next((wave for wave in waves if anchor.name in wave.names), ZERO) for anchor in self.waves)
         return Program(list(firsts))
 
-    @cached_property
-    def stages(self) -> list[tuple[frozenset[str], Projection]]:
-        """The formula built up term by term, waves last: the parameters so far, and the terms they allow."""
-        frequencies = {anchor.name for anchor in self.waves}
-        stages: list[tuple[frozenset[str], Projection]] = []
-        known = frozenset[str]()
-        for names in sorted(
-            map(self._names_in, self._roots), key=lambda names: not names.isdisjoint(frequencies)
-        ):
-            if not names <= known:
-                known |= names
-                columns = [pair for pair in self.separation.columns if self._names_in(pair[0]) <= known]
-                offset = self.separation.offset if self._names_in(self._roots[-1]) <= known else ZERO
-                bounds = {name: pair for name, pair in self.separation.nonlinear.items() if name in known}
-                stages.append((known, Projection(offset, columns, bounds)))
-        return stages
+    def stages(self, sign: int) -> list[Projection]:
+        """The formula built up term by term, waves last.
+
+        With a `sign`, every peak must have it. Otherwise one broad peak with dips cut out of it mimics
+        several narrow ones well enough to trap a descent.
+        """
+        if sign not in self._stages:
+            frequencies = {anchor.name for anchor in self.waves}
+            centres = {anchor.name for anchor in self.anchors if anchor.kind == "location" and sign}
+            one_sided = (0.0, np.inf) if sign > 0 else (-np.inf, 0.0)
+            columns = [
+                (
+                    column,
+                    one_sided
+                    if bounds == UNBOUNDED and centres & column.names and not self.waves
+                    else bounds,
+                )
+                for column, bounds in self.separation.columns
+            ]
+            stages, known = [], frozenset[str]()
+            for names in sorted(
+                map(self._names_in, self._roots), key=lambda names: bool(names & frequencies)
+            ):
+                if not names <= known:
+                    known |= names
+                    offset = self.separation.offset if self._names_in(self._roots[-1]) <= known else ZERO
+                    bounds = {name: pair for name, pair in self.separation.nonlinear.items() if name in known}
+                    stages.append(
+                        Projection(
+                            offset, [pair for pair in columns if self._names_in(pair[0]) <= known], bounds
+                        )
+                    )
+            self._stages[sign] = stages
+        return self._stages[sign]
 
     @cached_property
     def components(self) -> list[frozenset[str]]:

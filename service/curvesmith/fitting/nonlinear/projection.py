@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from curvesmith.fitting.arrays import EPSILON, Floats, Ints, blocks
+from curvesmith.fitting.arrays import EPSILON, Flags, Floats, Ints, blocks
 from curvesmith.fitting.budget import CALL_WORK
 from curvesmith.fitting.formula.derivatives import differentiate
 from curvesmith.fitting.formula.program import Program
@@ -33,10 +33,19 @@ class Linearisation(NamedTuple):
     triangle: Floats  # (rows, nonlinear, nonlinear)
     pull: Floats  # (rows, nonlinear)
 
-    def take(self, rows: Ints | slice) -> "Linearisation":
+    @staticmethod
+    def nowhere(rows: int, projection: "Projection") -> "Linearisation":
+        """What any fit beats."""
+        size, count = len(projection.names), len(projection.columns)
+        values, linear, rounding = np.ones((rows, size)), np.zeros((rows, count)), np.zeros(rows)
+        return Linearisation(
+            values, linear, rounding + np.inf, rounding, np.zeros((rows, size, size)), 0 * values
+        )
+
+    def take(self, rows: Ints | Flags) -> "Linearisation":
         return Linearisation(*(field[rows] for field in self))
 
-    def put(self, rows: Ints | slice, other: "Linearisation") -> None:
+    def put(self, rows: Ints | Flags, other: "Linearisation") -> None:
         for field, new in zip(self, other, strict=True):
             field[rows] = new
 
@@ -87,6 +96,9 @@ class Projection:
         for k, column in enumerate(columns):
             total += linear[:, k, None] * column
         return total
+
+    def residuals(self, points: Points, fit: Linearisation) -> Floats:
+        return points.weigh(points.y - self.fitted(points, fit.values, fit.linear))
 
     def stack(self, points: Points, values: Floats) -> Floats:
         """The columns, their derivatives and y − offset, all weighted: (width, rows, n)."""
@@ -145,20 +157,39 @@ class Projection:
         )
         return np.concatenate(triangles), np.concatenate(lengths)
 
-    def score(self, points: Points, values: Mapping[str, Floats]) -> Floats:
+    def tangents(self, points: Points, values: Floats) -> Floats:
+        """An orthonormal basis, (rows, width - 1, n), of all that small changes to a fit can do."""
+        stack = self.stack(points, values)
+        left = triangulate(stack)[0].diagonal(axis1=1, axis2=2)[:, :-1, None]
+        basis = stack[:-1].transpose(1, 0, 2)
+        return np.nan_to_num(basis * (left != 0) / np.sqrt(np.vecdot(basis, basis))[:, :, None])
+
+    def score(self, points: Points, values: Mapping[str, Floats], beside: Floats | None = None) -> Floats:
         """The cost of many candidates, roughly but quickly. Each value is (1 or series, 1 or count, 1).
 
-        Broadcasting does the saving: what the candidates or the series share is computed once.
+        Broadcasting does the saving: what the candidates or the series share is computed once. With the
+        `tangents` of a fit, the columns that vary are scored as additions `beside` that fit.
         """
         points = points.map(lambda array: array[:, None, :])
         *columns, offset = self.parts.run({**points.x, **values})
         target = points.weigh(points.y if self.offset is ZERO else points.y - offset)
-        columns = [points.weigh(column + np.zeros((1, 1, points.n))) for column in columns]
+        if beside is not None:
+            target = target - target @ beside.mT @ beside
+        columns = [
+            points.weigh(
+                column if column.ndim == 3 and column.shape[2] > 1 else column + np.zeros((1, 1, points.n))
+            )
+            for column in columns
+        ]
         basis: list[Floats] = []
         gain: Floats | float = 0.0
         for k in sorted(range(len(columns)), key=lambda k: columns[k].shape[1]):
             column = columns[k]
             least = 1e-22 * np.vecdot(column, column) + 1e-300
+            if beside is not None:
+                if column.shape[1] == 1:
+                    continue
+                column = column - column @ beside.mT @ beside
             for unit in basis:
                 column = column - _dot(column, unit)[..., None] * unit
             square = np.vecdot(column, column)

@@ -79,6 +79,16 @@ class Symmetries:
             values = self._reorder(values, family)
         return self._allowed(values, self._wrap(values)) if self._phases else values
 
+    def relabellings(self, values: Floats) -> list[Floats]:
+        """The same curves, with each family's components moved round by one place, by two, and so on."""
+        others = []
+        for members in (np.array(family.members) for family in self._families):
+            for shift in range(1, len(members)):
+                changed = values.copy()
+                changed[:, members] = values[:, np.roll(members, shift, axis=0)]
+                others.append(self._allowed(values, changed))
+        return others
+
     def _slope(self, values: Floats, phase: int) -> Floats:
         assert self._slopes is not None
         return self._slopes.run(dict(zip(self._names, values.T, strict=True)))[phase]

@@ -12,26 +12,24 @@ from curvesmith.fitting.nonlinear.points import Points
 _MOST_LEVELS = 14
 
 
-def thin(points: Points, guide: Floats, count: int, windows: Floats | None) -> Points:
-    """`count` points for each series, closest together where `guide`, (series, n), changes most.
+def thin(points: Points, count: int, windows: Floats | None) -> Points:
+    """`count` points for each series, closest together where y changes most.
 
     Each is the mean of its cell. Where a mean would wash an oscillation out, `windows`, (series,), says
     how many neighbours may be averaged; they are taken from a random place in the cell, against aliasing.
     """
     thinned = [
-        _thin_series(
-            points.take(slice(row, row + 1)), guide[row], count, None if windows is None else windows[row]
-        )
-        for row in range(len(guide))
+        _thin_series(points.take(slice(row, row + 1)), count, None if windows is None else windows[row])
+        for row in range(len(points.y))
     ]
     x = {name: np.array([part[0][name] for part in thinned]) for name in points.x}
     return Points(x, np.array([part[1] for part in thinned]), np.array([part[2] for part in thinned]))
 
 
 def _thin_series(
-    points: Points, guide: Floats, count: int, window: float | None
+    points: Points, count: int, window: float | None
 ) -> tuple[dict[str, Floats], Floats, Floats]:
-    starts = _cut(guide, count)
+    starts = _cut(points.y[0], count)
     sizes = np.diff(starts, append=points.n)
     weights = None if points.roots is None else points.roots[0] ** 2
     totals = sizes if weights is None else np.add.reduceat(weights, starts)
@@ -50,12 +48,12 @@ def _thin_series(
     return {name: mean(x) for name, x in points.x.items()}, mean(points.y), np.sqrt(totals)
 
 
-def _cut(guide: Floats, count: int) -> Ints:
+def _cut(y: Floats, count: int) -> Ints:
     """The first index of each of `count` cells."""
-    n = len(guide)
+    n = len(y)
     levels = min(_MOST_LEVELS, n.bit_length() - 1)
     starts = np.arange(1 << levels) * n >> levels
-    means = np.add.reduceat(guide, starts) / np.diff(starts, append=n)
+    means = np.add.reduceat(y, starts) / np.diff(starts, append=n)
     urgency, below = np.full(len(starts), np.inf), np.zeros(len(starts))
     for level in range(levels):
         half = 1 << level

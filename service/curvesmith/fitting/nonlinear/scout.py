@@ -1,0 +1,160 @@
+"""Finds promising starts for the search: candidates are drawn, scored in bulk, and the best are kept."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from curvesmith.fitting.arrays import Floats, Ints, blocks, take_series
+from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.nonlinear.anchors import LEVEL
+from curvesmith.fitting.nonlinear.descent import CAUTIOUS, descend
+from curvesmith.fitting.nonlinear.draws import draw
+from curvesmith.fitting.nonlinear.plan import Plan
+from curvesmith.fitting.nonlinear.points import Points
+from curvesmith.fitting.nonlinear.projection import Linearisation, Projection
+from curvesmith.fitting.nonlinear.spectrum import Spectrum, find_spectrum
+
+Candidates = Mapping[str, Floats]  # each (1 or series, 1 or count, 1)
+
+_PROBES = 24
+_VARIANTS = 5
+_RIVALS = 3  # starts for each new or redrawn component
+
+
+@dataclass
+class Scout:
+    """One attempt on a stack of series. Starts are (series, count, nonlinear parameters)."""
+
+    plan: Plan
+    points: Points  # in order of x
+    few: Points  # the same, thinned where they are many
+    spectrum: Spectrum | None
+    budget: Budget
+    attempt: int = 0
+    _drawn: int = 0
+
+    def again(self, series: Ints, attempt: int) -> "Scout":
+        """For some of the series, with candidates that no other attempt draws."""
+        few = self.few.take(series)
+        points = few if self.few is self.points else self.points.take(series)
+        spectrum = self.spectrum and self.spectrum.take(series)
+        return Scout(self.plan, points, few, spectrum, self.budget, attempt)
+
+    def fresh(self, count: int, winners: int, held: Candidates) -> Floats:
+        """The best of `count` candidates for every parameter that is not `held`."""
+        return self._heats(self.plan.projection, self._draw(count, held), count, winners)
+
+    def build(self, sign: int) -> Floats:
+        """Add one term at a time where it helps most, letting the earlier ones adjust."""
+        scout, residuals = self, None
+        held: Candidates = {}
+        rows = np.arange(len(self.few.y))
+        for stage in self.plan.stages(sign):
+            starts = scout._heats(stage, scout._draw(129, held, residuals), 129, _RIVALS)
+            points, starts = self.few.take(rows.repeat(_RIVALS)), starts.reshape(-1, len(stage.names))
+            end = descend(stage, points, starts, self.budget, tolerance=1e-4, steps=8, damping=CAUTIOUS).end
+            end = end.take(_RIVALS * rows + end.cost.reshape(-1, _RIVALS).argmin(axis=1))
+            if len(stage.names) < len(self.plan.names):
+                held, (scout, residuals) = _as_candidates(stage, end), scout._after(stage, end)
+        return end.values[:, None]
+
+    def vary(self, best: Linearisation) -> list[Floats]:
+        """The best fit with each component in turn drawn anew: in its old place, or where more is needed."""
+        if not (self.plan.components or self.plan.kinked):
+            return []
+        projection, current = self.plan.projection, _as_candidates(self.plan.projection, best)
+        scout, residuals = self._after(projection, best)
+        tangents = projection.tangents(self.few, best.values) if len(projection.columns) > 1 else None
+        starts = []
+        for component in self.plan.components:
+            count = 32 * min(len(component), 3)
+            values = scout._draw(count, _without(current, component), residuals)
+            if tangents is None or component & projection.offset.names:
+                starts.append(self._heats(projection, values, count, _RIVALS))
+            else:
+                starts.append(self._heats(projection, values, count, 1))
+                starts.append(self._heats(projection, values, count, _RIVALS - 1, tangents))
+        for name in self.plan.names if self.plan.kinked else ():
+            # A kink has a local optimum between every two points, so look close by as well as far off.
+            far = scout._draw(128, _without(current, frozenset({name})))[name]
+            near = current[name] + (far - current[name]) * np.geomspace(1e-3, 1, 128)[:, None]
+            starts.append(self._heats(projection, {**current, name: near}, 128, 4))
+        return starts
+
+    def spectrum_after(self, projection: Projection, fit: Linearisation) -> Spectrum | None:
+        """The periodogram of what a fit leaves over."""
+        if self.spectrum is None:
+            return None
+        residuals = projection.residuals(self.points, fit)
+        return find_spectrum(self.spectrum.grid, self.points.weigh(residuals), self.budget)
+
+    def _after(self, projection: Projection, fit: Linearisation) -> tuple["Scout", Floats]:
+        """A scout that looks for what `fit` has missed, and the residuals."""
+        scout = replace(self, spectrum=self.spectrum_after(projection, fit))
+        return scout, projection.residuals(self.few, fit)
+
+    def _draw(self, count: int, held: Candidates, residuals: Floats | None = None) -> Candidates:
+        self.budget.spend(len(self.plan.names) * (15 * CALL_WORK + 10 * len(self.few.y) * count))
+        probed = self.few.pick(_probes(self.few.n) if residuals is None else _probes_at(residuals))
+        probes = {name: values[:, None, :] for name, values in probed.x.items()}
+        anchors = self.plan.variant(self.attempt // 2 % _VARIANTS)
+        if any(LEVEL.name in anchor.reference.names for anchor in anchors):
+            level = np.exp(probed.y) if self.plan.logarithmic else probed.y
+            if self.plan.projection.columns:
+                level = level - level.mean(axis=1, keepdims=True)
+            probes[LEVEL.name] = level[:, None, :]
+        first, self._drawn = (self.attempt << 16) + self._drawn, self._drawn + count
+        return draw(anchors, self.plan.separation.nonlinear, probes, held, self.spectrum, first, count)
+
+    def _heats(
+        self,
+        projection: Projection,
+        values: Candidates,
+        count: int,
+        winners: int,
+        beside: Floats | None = None,
+    ) -> Floats:
+        """The best of each of `winners` heats. The best overall would mostly lie in one basin."""
+        few, series = self.few, len(self.few.y)
+        values = {name: values[name] for name in projection.names}
+        common = [*few.x.values(), *values.values(), *(a for a in (few.roots, beside) if a is not None)]
+        shared = projection.offset.is_number and all(len(array) == 1 for array in common)
+        each = (projection.parts.work + 2 * len(projection.columns) ** 2) / 2
+        costs = np.empty((series, count))
+        for rows in blocks(series, max(count, few.n) // 2 if shared else count * few.n):
+            size = rows.stop - rows.start
+            self.budget.spend(20 * CALL_WORK + count * few.n * (each + size / 4 if shared else each * size))
+            part = {name: take_series(value, rows) for name, value in values.items()}
+            costs[rows] = projection.score(few.take(rows), part, None if beside is None else beside[rows])
+        heat = count // winners
+        chosen = costs[:, : heat * winners].reshape(-1, winners, heat).argmin(axis=2) + heat * np.arange(
+            winners
+        )
+        starts, every = np.empty((series, winners, len(values))), np.arange(series)[:, None]
+        for k, value in enumerate(values.values()):
+            starts[:, :, k] = value[every % len(value), chosen % value.shape[1], 0]
+        return starts
+
+
+def _as_candidates(projection: Projection, fit: Linearisation) -> Candidates:
+    return dict(zip(projection.names, fit.values.T[:, :, None, None], strict=True))
+
+
+def _without(values: Candidates, names: frozenset[str]) -> Candidates:
+    return {name: value for name, value in values.items() if name not in names}
+
+
+@lru_cache(maxsize=256)
+def _probes(n: int) -> Ints:
+    ranks = np.clip([0, 1, 2, *np.linspace(0, n - 1, _PROBES).round()], 0, n - 1)
+    return np.unique(ranks.astype(np.intp))[None]
+
+
+def _probes_at(residuals: Floats) -> Ints:
+    """Probes that crowd where the residuals run together, which is where a component is missing."""
+    misfit = np.nan_to_num(residuals[:, 1:] + residuals[:, :-1], posinf=0, neginf=0) ** 2
+    mass = np.cumsum(misfit + misfit.mean(axis=1, keepdims=True) / 2 + 1e-300, axis=1)
+    levels = mass[:, -1:] * np.linspace(0, 1, 2 * _PROBES)
+    return np.asarray((mass[:, None, :] <= levels[:, :, None]).sum(axis=2))
