@@ -115,15 +115,17 @@ def descend(
     return Descent(end, settled)
 
 
+def resting(projection: Projection, here: Linearisation) -> Flags:
+    """Which parameters lie on a bound that the data pushes them against."""
+    upward = np.vecmat(here.pull, here.triangle) > 0
+    return np.where(upward, here.values >= projection.upper, here.values <= projection.lower)
+
+
 def _movable(projection: Projection, here: Linearisation, free: Flags | None) -> Flags | None:
-    """The free parameters, less those on a bound that the data pushes them against. None for all."""
-    if not projection.bounded:
+    """The free parameters that are not resting; None for all."""
+    if not projection.bounded or not np.count_nonzero(stuck := resting(projection, here)):
         return free
-    at_top, at_bottom = here.values >= projection.upper, here.values <= projection.lower
-    if not np.count_nonzero(at_top | at_bottom):
-        return free
-    resting = np.where(np.vecmat(here.pull, here.triangle) > 0, at_top, at_bottom)
-    return ~resting if free is None else free & ~resting
+    return ~stuck if free is None else free & ~stuck
 
 
 def _reach(projection: Projection, here: Linearisation, free: Flags | None) -> Floats:
