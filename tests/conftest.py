@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from tests.server import running_server
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
@@ -16,6 +18,13 @@ def reference():
     if not folder:
         pytest.skip("CURVESMITH_REFERENCE_DATA does not name the reference data")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def server():
+    """A real `curvesmith serve` with default settings."""
+    with running_server() as running:
+        yield running
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,9 @@ from curvesmith.operations.routes import perform_here
 
 
 def call(path, request, budget=None):
-    body = request if isinstance(request, bytes) else orjson.dumps(request, default=lambda value: value.tolist())
+    body = (
+        request if isinstance(request, bytes) else orjson.dumps(request, default=lambda value: value.tolist())
+    )
     return perform_here(Call(path, body), budget or Budget())
 
 

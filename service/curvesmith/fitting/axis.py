@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.arrays import Flags, Floats
 from curvesmith.fitting.errors import InvalidRequest, OutsideDomain
 
 Position: TypeAlias = float | str  # one x as the caller writes it: a number or an ISO 8601 date
@@ -54,6 +54,11 @@ class Axis:
     def has_dates(self) -> bool:
         return isinstance(self.origin, np.datetime64)
 
+    @property
+    def written_origin(self) -> Position:
+        origin: Position = write_dates(np.array([self.origin]))[0] if self.has_dates else self.origin
+        return origin
+
     def to_model(self, positions: Positions | Sequence[Position], pointer: str) -> Floats:
         """The caller's positions, as an array or as they stand in an option, in the model's x."""
         if not isinstance(positions, np.ndarray):
@@ -63,17 +68,25 @@ class Axis:
             if np.isnan(positions).all():
                 return np.full(positions.shape, np.nan)
             kind = "ISO 8601 dates" if self.has_dates else "numbers"
-            raise InvalidRequest(f"The data's x holds {kind}, so {pointer[1:]} must hold {kind} too.", pointer)
+            raise InvalidRequest(
+                f"The data's x holds {kind}, so {pointer[1:]} must hold {kind} too.", pointer
+            )
         if self.has_dates:
             return np.asarray((positions - self.origin) / DAY, np.float64)
         return positions - self.origin if self.origin else positions
+
+    def can_write(self, x: Floats) -> Flags:
+        """False for a date outside the calendar's years 1 to 9999."""
+        if not isinstance(self.origin, np.datetime64):
+            return np.ones(x.shape, bool)
+        earliest, latest = (_CALENDAR - self.origin) / DAY
+        return np.asarray(~((x < earliest) | (x > latest)))
 
     def to_positions(self, x: Floats) -> Positions:
         """The model's x as the caller's, in an array."""
         if not isinstance(self.origin, np.datetime64):
             return x + self.origin if self.origin else x
-        earliest, latest = (_CALENDAR - self.origin) / DAY
-        if ((x < earliest) | (x > latest)).any():
+        if not self.can_write(x).all():
             raise OutsideDomain("A date falls outside the years 1 to 9999; ask for a shorter range.")
         return self.origin + np.rint(x * (DAY / np.timedelta64(1, "us"))).astype("timedelta64[us]")
 

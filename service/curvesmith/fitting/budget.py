@@ -62,4 +62,6 @@ class Budget:
 
 def require_at_most(count: int, limit: int, things: str, pointer: str | None = None) -> None:
     if count > limit:
-        raise LimitExceeded(f"This request has {count:,} {things} and the limit is {limit:,}; use fewer.", pointer)
+        raise LimitExceeded(
+            f"This request has {count:,} {things} and the limit is {limit:,}; use fewer.", pointer
+        )

@@ -39,6 +39,10 @@ class Covariance(ABC):
     @abstractmethod
     def store(self, index: int) -> "StoredCovariance": ...
 
+    def between(self, rows: Floats) -> Floats:
+        """The covariance among quantities whose dense gradients are `rows`: (1 or series, m, m)."""
+        return rows @ self.matrix() @ rows.mT
+
 
 class StoredCovariance(Declared, ABC):
     @abstractmethod
@@ -98,8 +102,12 @@ class DenseCovariance(Covariance):
         return np.where(np.abs(self.blind).max(axis=-1) > _BLIND_SHARE * self.scales, np.nan, diagonal)
 
     def matrix(self) -> Floats:
-        undetermined = 0 * self.diagonal()
-        return self.factor @ self.factor.mT + undetermined[:, :, None] + undetermined[:, None, :]
+        return self.between(np.eye(self.factor.shape[1])[None])
+
+    def between(self, rows: Floats) -> Floats:
+        spread = rows @ self.factor
+        undetermined = 0 * self.variances(Gradient(rows))
+        return spread @ spread.mT + undetermined[:, :, None] + undetermined[:, None, :]
 
     def store(self, index: int) -> "StoredDenseCovariance":
         index = min(index, len(self.factor) - 1)
@@ -114,7 +122,9 @@ class DenseCovariance(Covariance):
         if gradient.first is None:
             return gradient.values @ columns
         width = gradient.values.shape[-1]
-        return np.asarray(sum(gradient.values[..., [k]] * columns[:, gradient.first + k] for k in range(width)))
+        return np.asarray(
+            sum(gradient.values[..., [k]] * columns[:, gradient.first + k] for k in range(width))
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,7 +133,9 @@ class StoredDenseCovariance(StoredCovariance):
 
     kind: Literal["dense"] = "dense"
     factor: tuple[tuple[float, ...], ...] = option("F, one row per coefficient.")
-    blind: tuple[tuple[float, ...], ...] | None = option("Directions that the data leaves open, as columns.", None)
+    blind: tuple[tuple[float, ...], ...] | None = option(
+        "Directions that the data leaves open, as columns.", None
+    )
     scales: tuple[float, ...] | None = option("The natural size of each coefficient's change.", None)
 
     def restore(self, coefficients: int) -> DenseCovariance:

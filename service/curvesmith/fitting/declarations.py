@@ -23,7 +23,9 @@ def option(description: str, default: Any = MISSING) -> Any:
 def require_intact(condition: object, fault: str) -> None:
     """Check a stored curve, which is untrusted input."""
     if not condition:
-        raise InvalidRequest(f"The curve is damaged: {fault}. Send it exactly as the fit returned it.", "/curve")
+        raise InvalidRequest(
+            f"The curve is damaged: {fault}. Send it exactly as the fit returned it.", "/curve"
+        )
 
 
 def stored_matrix(rows: tuple[tuple[float, ...], ...], name: str) -> Floats:

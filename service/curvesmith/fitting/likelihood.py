@@ -12,7 +12,9 @@ def deviance(ss_residual: Floats, n: Floats | int, known_variance: bool) -> Floa
     return n * (np.log(2 * np.pi * ss_residual / n) + 1)
 
 
-def criteria(deviances: Floats, rank: Floats, n: Floats | int, known_variance: bool) -> tuple[Floats, Floats, Floats]:
+def criteria(
+    deviances: Floats, rank: Floats, n: Floats | int, known_variance: bool
+) -> tuple[Floats, Floats, Floats]:
     """AIC, AICc and BIC as R counts them: an estimated variance is a parameter. AICc may be infinite."""
     count = rank if known_variance else rank + 1
     aic = deviances + 2 * count

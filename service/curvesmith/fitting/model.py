@@ -19,7 +19,18 @@ Feature: TypeAlias = Literal[
     "bands", "derivative", "extend", "covariance", "diagnostics",
 ]  # fmt: skip
 LEAST_SQUARES: frozenset[Feature] = frozenset(
-    {"sigma", "weights", "loss", "intervals", "derived", "bands", "derivative", "extend", "covariance", "diagnostics"}
+    {
+        "sigma",
+        "weights",
+        "loss",
+        "intervals",
+        "derived",
+        "bands",
+        "derivative",
+        "extend",
+        "covariance",
+        "diagnostics",
+    }
 )
 
 
@@ -39,6 +50,7 @@ class Model(Declared, ABC):
 
     type: str
     supports: ClassVar[frozenset[Feature]]  # one check refuses the rest
+    searches: ClassVar[bool] = False  # whether fitting is a search among many local optima
     family: ClassVar[str]
     equation: ClassVar[str | None] = None
     meanings: ClassVar[Mapping[str, str]] = {}
@@ -46,7 +58,9 @@ class Model(Declared, ABC):
     @classmethod
     def describe(cls, name: str) -> Description:
         """The catalogue's entry for the type `name`, which this class serves."""
-        return Description(cls.family, cleandoc(cls.__doc__ or "").replace("\n", " "), cls.equation, cls.meanings)
+        return Description(
+            cls.family, cleandoc(cls.__doc__ or "").replace("\n", " "), cls.equation, cls.meanings
+        )
 
     @abstractmethod
     def fit(self, sample: Sample, budget: Budget) -> "Solution":
@@ -76,7 +90,9 @@ class Model(Declared, ABC):
         """
         return None
 
-    def fit_shared(self, samples: Sequence[Sample], shared: Sequence[str], budget: Budget) -> list["Solution"]:
+    def fit_shared(
+        self, samples: Sequence[Sample], shared: Sequence[str], budget: Budget
+    ) -> list["Solution"]:
         """One problem over all samples. Ranks add up to the whole problem's; covariances are marginal."""
         raise NotImplementedError
 
@@ -92,6 +108,8 @@ class Solution:
     names: tuple[str, ...] = ()
     covariance: Covariance | None = None
     fixed: frozenset[str] = frozenset()
+    slope: str | None = None  # for a straight line, the coefficient that gives r its sign
+    through_origin: bool = False  # sums of squares are then taken about zero
     # The reported coefficients, (series, names), with their gradient, where they are not the curve's own.
     reported: tuple[Floats, Gradient] | None = None
     # Residuals whose squares sum to what was minimised, where √weights·(y − fitted) would not do.

@@ -61,6 +61,12 @@ class Sample:
             x_sigma=None if self.x_sigma is None else take_series(self.x_sigma, which),
         )
 
+    def reweighted(self, weights: Floats) -> "Sample":
+        """The same points under other weights, without sorting or scanning x again."""
+        sample = replace(self, weights=weights)
+        vars(sample).update({name: vars(self)[name] for name in ("x_range", "order") if name in vars(self)})
+        return sample
+
     def require_points(self, needed: int, model: str) -> None:
         if self.n < needed:
             raise TooFewPoints(

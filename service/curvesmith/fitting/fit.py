@@ -1,0 +1,119 @@
+"""The front door: observations and a model in, finished fits out."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from curvesmith.fitting.axis import Axis
+from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.errors import (
+    FitError,
+    InvalidRequest,
+    NotConverged,
+    OriginTooFar,
+    OutsideDomain,
+    TooFewPoints,
+)
+from curvesmith.fitting.inference.metrics import pooled
+from curvesmith.fitting.inference.result import Fit, Method
+from curvesmith.fitting.model import Feature, Model
+from curvesmith.fitting.observations import Failures, Observations, Rows, axis_from_least, prepare
+from curvesmith.fitting.robust import fit_robustly
+
+_FAULTS_OF_DATA = (TooFewPoints, OutsideDomain, NotConverged)  # the rest are faults of the request
+
+
+@dataclass(frozen=True)
+class Outcome:
+    fits: list[Fit]
+    failures: Failures  # by the series' place in the request; a fit may hold such a series too
+    axis: Axis
+
+    @property
+    def origin_too_far(self) -> bool:
+        return any(isinstance(fault, OriginTooFar) for fault in self.failures.values())
+
+
+def require_support(model: Model, asked: Mapping[Feature, str]) -> None:
+    """`asked` maps each feature that a request uses to the pointer of the field that asks for it."""
+    for feature, pointer in asked.items():
+        if feature not in model.supports:
+            what = {"columns": "several columns of x", "extend": 'extrapolate "extend"'}.get(feature, feature)
+            raise InvalidRequest(
+                f"The model {model.type} does not support {what}. Leave that out, or choose a model that "
+                "lists it under `supports` in GET /v1/models.",
+                pointer,
+            )
+
+
+def fit_series(
+    model: Model, groups: Sequence[Observations], method: Method, axis: Axis, budget: Budget
+) -> Outcome:
+    """Fit every series; one that cannot be fitted fails alone."""
+    failures: Failures = {}
+    budget.spend(sum(25 * group.y.size + 150 * CALL_WORK for group in groups))
+    stacks = [rows for group in groups for rows in prepare(group, method, axis, failures)]
+    if method.shared:
+        fits = _fit_together(model, stacks, method, budget)
+    else:
+        fits = [fit for rows in stacks for fit in _fit_apart(model, rows, method, budget, failures)]
+    for fit in fits:
+        failures.update(
+            {int(fit.rows.sent.indices[place]): fault for place, fault in fit.solution.failures.items()}
+        )
+    return Outcome(fits, failures, axis)
+
+
+def fit_one(
+    model: Model, sent: Observations, method: Method, axis: Axis, movable: bool, budget: Budget
+) -> Fit:
+    """Fit a single series, or raise why not. A `movable` origin goes to the least x where it must."""
+    outcome = fit_series(model, [sent], method, axis, budget)
+    if movable and outcome.origin_too_far:
+        outcome = fit_series(model, [sent], method, axis_from_least([sent]), budget)
+    for fault in outcome.failures.values():
+        raise fault
+    return outcome.fits[0]
+
+
+def _fit_apart(model: Model, rows: Rows, method: Method, budget: Budget, failures: Failures) -> Iterator[Fit]:
+    sample = rows.sample
+    robust = method.loss != "squares"
+    # A robust loss gives each series weights of its own.
+    if sample.series > 1 and not model.stacks(sample.reweighted(sample.y) if robust else sample):
+        budget.spend(300 * CALL_WORK * sample.series, "the number of series")
+        for place in range(sample.series):
+            yield from _fit_apart(model, rows.take(slice(place, place + 1)), method, budget, failures)
+        return
+    try:
+        solution, robustness = (
+            fit_robustly(model, sample, method.loss, budget) if robust else (model.fit(sample, budget), None)
+        )
+    except FitError as fault:
+        if not isinstance(fault, _FAULTS_OF_DATA):
+            raise
+        failures.update(dict.fromkeys(rows.sent.indices.tolist(), fault))
+    else:
+        yield Fit(rows, solution, method, robustness)
+
+
+def _fit_together(model: Model, stacks: list[Rows], method: Method, budget: Budget) -> list[Fit]:
+    if not stacks:
+        return []
+    solutions = model.fit_shared([rows.sample for rows in stacks], method.shared, budget)
+    fits = [Fit(rows, solution, method) for rows, solution in zip(stacks, solutions, strict=True)]
+    if all(len(fit.solution.failures) == fit.rows.sample.series for fit in fits):
+        return fits
+    sums = overall_sums(fits)
+    return [replace(fit, pool=(sums["misfit"][0], sums["n"][0] - sums["rank"][0])) for fit in fits]
+
+
+def overall_sums(fits: Sequence[Fit]) -> dict[str, np.ndarray]:
+    """The sums of all series that did not fail, as those of one problem."""
+    parts = []
+    for fit in fits:
+        series = fit.rows.sample.series
+        sound = np.setdiff1d(np.arange(series), list(fit.solution.failures))
+        parts.append({name: np.broadcast_to(values, series)[sound] for name, values in fit.sums.items()})
+    return pooled(parts)

@@ -1,0 +1,113 @@
+"""Warnings from the residuals. Each threshold keeps false alarms on a correct model well under 1%."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+from scipy import special
+
+from curvesmith.fitting.arrays import Flags, Floats, Ints
+from curvesmith.fitting.errors import Notice
+from curvesmith.fitting.inference.result import Fit
+from curvesmith.fitting.likelihood import pattern_score
+
+_MOST_ROWS = 8192  # more would only expose departures too slight to matter
+_PATTERN = 2.7  # standard deviations, one-sided
+_PATTERN_UNEVEN = 2.0  # the same pattern must also stand out when each pair sets its own variance
+_TREND = 3.3  # standard deviations, two-sided, for each of two trends
+_CHI_TAIL = 0.002
+_CHI_RATIO = 1.2  # a sigma within about 10% of the scatter is right enough, however many points prove it off
+_NEGLIGIBLE = 1e-10  # residuals this small beside y are rounding, which has patterns of its own
+
+
+def check(fit: Fit) -> Iterator[Notice]:
+    if fit.solution.covariance is None:
+        return  # a smoother's residuals are correlated by construction
+    sample, sums = fit.rows.sample, fit.sums
+    sizable = sums["ss_residual"] > _NEGLIGIBLE**2 * (sums["ss_total"] + sums["weight"] * sums["mean"] ** 2)
+    dof = sums["n"] - sums["rank"]
+    poor = sizable & (sums["ss_residual"] > sums["ss_total"] * (1 + 10 / sample.n))
+    if fit.robustness is not None or sample.log_scale or sample.x_sigma is not None:
+        poor[:] = False  # these do not minimise ss_residual, so it may exceed a constant's
+    yield from _notice(
+        poor, "poor_fit", "The curve is further from the points than their mean is. Try another model."
+    )
+
+    if sample.n >= 8:
+        x, fitted, residuals = _in_order(fit)
+        testable = sizable & (dof >= 5) & ~poor
+        patterned = testable & (pattern_score(residuals) > _PATTERN)
+        if np.count_nonzero(patterned):
+            pairs = residuals[:, 1:] * residuals[:, :-1]
+            pairs /= np.abs(pairs).max(axis=1, keepdims=True)
+            patterned &= pairs.sum(axis=1) > _PATTERN_UNEVEN * np.sqrt(np.vecdot(pairs, pairs))
+            yield from _notice(
+                patterned,
+                "poor_fit",
+                "The residuals run in a pattern: the model misses structure in the data, or the noise is "
+                "correlated, and the errors are too small. Compare other models, or use a spline.",
+            )
+        yield from _notice(
+            testable & ~patterned & _spread_has_trend(residuals, x, fitted),
+            "nonconstant_variance",
+            "The scatter changes along the curve, so the errors and bands are unreliable. "
+            'Send sigma or weights (such as "1/y^2"), or use fit_scale "log".',
+        )
+    if sample.known_variance and not fit.method.scale_errors and fit.robustness is None:
+        yield from _sigma_mismatch(sums["misfit"], dof)
+
+
+def _notice(series: Flags, code: str, message: str) -> Iterator[Notice]:
+    if np.count_nonzero(series):
+        yield Notice(code, message, series)
+
+
+def _in_order(fit: Fit) -> tuple[Floats, Floats, Floats]:
+    """x, the fit and the residuals, thinned and in order of x; with several variables, of the fit."""
+    sample, fitted, residuals = fit.rows.sample, fit.solution.fitted, fit.weighted_residuals
+    x = sample.x if sample.x.ndim == 2 else fitted
+    if sample.n > _MOST_ROWS or np.count_nonzero(x[:, 1:] <= x[:, :-1]):
+        # Shuffled first, since rows at one x are often listed in order of y, which is no pattern.
+        rows = _shuffled(sample.n)
+        order = rows[np.argsort(x[:, rows], axis=1)]
+        x, fitted, residuals = (
+            values[:, order[0]] if len(order) == 1 else np.take_along_axis(values, order, axis=1)
+            for values in (x, fitted, residuals)
+        )
+    if fit.robustness is not None:
+        reach = 2 * fit.robustness.scale[:, None]
+        residuals = np.clip(residuals, -reach, reach)
+    return x, fitted, residuals
+
+
+@lru_cache(maxsize=128)
+def _shuffled(n: int) -> Ints:
+    return np.random.default_rng(0).choice(n, min(n, _MOST_ROWS), replace=False)
+
+
+def _spread_has_trend(residuals: Floats, *along: Floats) -> Flags:
+    """Whether √|residual|, which is close to normal, correlates with any of the given values."""
+    n = residuals.shape[1]
+    spread = np.sqrt(np.abs(residuals))
+    spread -= spread.sum(axis=1, keepdims=True) / n
+    bound = _TREND**2 / (n - 2 + _TREND**2) * np.vecdot(spread, spread)
+    found = np.zeros(len(residuals), bool)
+    for values in along:
+        centred = values - values.sum(axis=1, keepdims=True) / n
+        found |= np.vecdot(spread, centred) ** 2 / np.vecdot(centred, centred) > bound * (1 + 8 / n)
+    return found
+
+
+def _sigma_mismatch(chi_squared: Floats, dof: Floats) -> Iterator[Notice]:
+    below = special.chdtr(dof, chi_squared)
+    advice = "Check sigma and the model, or set scale_errors to take the errors from the scatter."
+    yield from _notice(
+        (below > 1 - _CHI_TAIL) & (chi_squared > _CHI_RATIO * dof) & (dof > 0),
+        "sigma_mismatch",
+        f"The points scatter more than sigma says, so the errors are too small. {advice}",
+    )
+    yield from _notice(
+        (below < _CHI_TAIL) & (chi_squared * _CHI_RATIO < dof),
+        "sigma_mismatch",
+        f"The points scatter less than sigma says, so the errors are too large. {advice}",
+    )

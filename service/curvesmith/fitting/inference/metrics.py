@@ -1,0 +1,112 @@
+"""How well a curve fits: sums of squares, errors and information criteria."""
+
+from typing import Any
+
+import numpy as np
+
+from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.likelihood import criteria, deviance
+from curvesmith.fitting.model import Solution
+from curvesmith.fitting.observations import Rows
+
+Metrics = dict[str, Floats]
+
+
+def sums_of(rows: Rows, solution: Solution, misfit: Floats) -> Metrics:
+    """The sums that every metric is made from. `misfit` is the sum of squares that was minimised."""
+    sample = rows.sample
+    y, fitted, weights = sample.y, solution.fitted, sample.weights
+    sums = {"misfit": misfit, "rank": solution.rank}
+    sums["log_weights"] = np.zeros(1) if weights is None else np.log(weights).sum(axis=1)
+    if sample.log_scale:
+        sums["log_total"] = _spread(y, weights, solution.through_origin)[0]
+        # The density of y is that of ln y divided by y, so criteria compare across scales.
+        sums["log_weights"] = sums["log_weights"] - 2 * y.sum(axis=1)
+        y, fitted = rows.keep(rows.sent.y), np.exp(fitted)
+        if weights is not None and sample.known_variance:
+            weights = weights / y**2
+    errors = y - fitted
+    np.abs(errors, out=errors)
+    sums["n"] = np.full(len(y), float(sample.n))
+    sums["absolute"] = errors.sum(axis=1)
+    counted = weights
+    if np.count_nonzero(np.isnan(sums["absolute"])):  # a smoother's null edges
+        defined = ~np.isnan(errors)
+        errors[~defined] = 0
+        counted = defined * (1.0 if weights is None else weights)
+        sums["n"], sums["absolute"] = defined.sum(axis=1, dtype=np.float64), errors.sum(axis=1)
+    sums["max_error"] = errors.max(axis=1)
+    if sample.log_scale or sample.x_sigma is not None:
+        sums["ss_residual"] = np.vecdot(errors, errors if weights is None else errors * weights)
+    else:
+        sums["ss_residual"] = misfit
+    sums["squared"] = sums["ss_residual"] if weights is None else np.vecdot(errors, errors)
+    sums["ss_total"], sums["mean"], sums["weight"] = _spread(y, counted, solution.through_origin)
+    return sums
+
+
+def pooled(parts: list[Metrics]) -> Metrics:
+    """The sums of many series as those of one problem, about its one mean."""
+    joined = {
+        name: np.concatenate([np.broadcast_to(part[name], part["n"].shape) for part in parts])
+        for name in parts[0]
+    }
+    total = {name: values.sum(keepdims=True) for name, values in joined.items() if name != "log_total"}
+    total["max_error"] = joined["max_error"].max(keepdims=True)
+    total["ss_total"] += _spread(joined["mean"][None], joined["weight"][None], False)[0]
+    total["rank"] = total["rank"].round(6)
+    return total
+
+
+def _spread(y: Floats, weights: Floats | None, about_zero: bool) -> tuple[Floats, Floats, Floats]:
+    """The weighted sum of squares about the mean, the mean, and the sum of the weights."""
+    weight = np.array([float(y.shape[1])]) if weights is None else weights.sum(axis=1)
+    if about_zero:
+        return np.vecdot(y, y if weights is None else y * weights), np.zeros(1), weight
+    centred = y - y[:, :1]  # so that a constant y gives exactly zero
+    shift = (centred.sum(axis=1) if weights is None else np.vecdot(centred, weights)) / weight
+    centred -= shift[:, None]
+    return np.vecdot(centred, centred if weights is None else centred * weights), y[:, 0] + shift, weight
+
+
+def metrics_of(
+    sums: Metrics, *, slopes: Floats | None, through_origin: bool, known_variance: bool, robust: bool
+) -> dict[str, Any]:
+    """Every metric, one value per series. NaN stands for undefined."""
+    n, total, residual, misfit = sums["n"], sums["ss_total"], sums["ss_residual"], sums["misfit"]
+    dof = n - sums["rank"]
+    positive_dof = np.where(dof > 1e-9, dof, np.nan)
+    unexplained = residual / np.where(total > 0, total, np.nan)
+    r_squared = 1 - unexplained
+    undefined = np.full(len(n), np.nan)
+    aic = aicc = bic = undefined
+    if not robust:
+        likelihood = deviance(misfit, n, known_variance) - sums["log_weights"]
+        likelihood = likelihood if known_variance else likelihood + 0 * positive_dof
+        aic, aicc, bic = criteria(likelihood, sums["rank"], n, known_variance)
+    whole_dof = dof.astype(np.int64)
+    metrics = {
+        "n": n.astype(np.int64),
+        "dof": dof if np.count_nonzero(dof != whole_dof) else whole_dof,
+        "ss_total": total,
+        "ss_residual": residual,
+        "ss_explained": total - residual,
+        "standard_error": np.sqrt(residual / positive_dof),
+        "r_squared": r_squared,
+        "adjusted_r_squared": 1 - unexplained * (n if through_origin else n - 1) / positive_dof,
+        # Rounding can leave a level line's R² a hair under zero.
+        "r": undefined
+        if slopes is None
+        else np.copysign(np.sqrt(np.where(r_squared > -1e-14, abs(r_squared), np.nan)), slopes),
+        "rmse": np.sqrt(sums["squared"] / n),
+        "mae": sums["absolute"] / n,
+        "max_error": sums["max_error"],
+        "aic": aic,
+        "aicc": aicc,
+        "bic": bic,
+    }
+    if known_variance:
+        metrics |= {"chi_squared": misfit, "reduced_chi_squared": misfit / positive_dof}
+    if "log_total" in sums:
+        metrics["r_squared_log"] = 1 - misfit / sums["log_total"]
+    return metrics

@@ -1,0 +1,106 @@
+"""A finished fit: an engine's solution joined to its rows and to an estimate of the noise."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.inference.fitted import FittedCurve, Scatter, Uncertainty
+from curvesmith.fitting.inference.metrics import Metrics, metrics_of, sums_of
+from curvesmith.fitting.model import Solution
+from curvesmith.fitting.observations import Preparation, Rows
+from curvesmith.fitting.robust import Loss, Robustness
+
+
+@dataclass(frozen=True)
+class Method(Preparation):
+    """How to fit, whatever the model."""
+
+    loss: Loss = "squares"
+    scale_errors: bool = False
+    confidence: float = 0.95
+    shared: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Fit:
+    rows: Rows
+    solution: Solution
+    method: Method
+    robustness: Robustness | None = None
+    pool: tuple[float, float] | None = None  # the misfit and dof of the whole problem, with shared parameters
+
+    @cached_property
+    def weighted_residuals(self) -> Floats:
+        """On the fitted scale, for the sample's rows; zero where a smoother gives no value."""
+        if self.solution.weighted_residuals is not None:
+            return self.solution.weighted_residuals
+        sample = self.rows.sample
+        residuals = sample.y - self.solution.fitted
+        if self.solution.covariance is None:
+            np.nan_to_num(residuals, copy=False)
+        return residuals if sample.weights is None else residuals * np.sqrt(sample.weights)
+
+    @cached_property
+    def fitted(self) -> Floats:
+        """In the units of y, for the sample's rows."""
+        return np.exp(self.solution.fitted) if self.method.log_scale else self.solution.fitted
+
+    @cached_property
+    def sums(self) -> Metrics:
+        return sums_of(self.rows, self.solution, np.vecdot(self.weighted_residuals, self.weighted_residuals))
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        slope = self.solution.slope
+        return self.metrics_from(
+            self.sums, self.solution.estimates[:, self.solution.names.index(slope)] if slope else None
+        )
+
+    def metrics_from(self, sums: Metrics, slopes: Floats | None = None) -> dict[str, Any]:
+        return metrics_of(
+            sums,
+            slopes=slopes,
+            through_origin=self.solution.through_origin,
+            known_variance=self.rows.sample.known_variance,
+            robust=self.robustness is not None,
+        )
+
+    @cached_property
+    def curve(self) -> FittedCurve:
+        sample, supports = self.rows.sample, self.solution.model.supports
+        return FittedCurve(
+            self.solution.curve,
+            sample.axis,
+            sample.variables,
+            sample.x_range,
+            self._uncertainty(),
+            self.method.confidence,
+            extends="extend" in supports,
+            has_derivative="derivative" in supports,
+        )
+
+    def _uncertainty(self) -> Uncertainty | None:
+        if self.solution.covariance is None:
+            return None
+        sample, sent = self.rows.sample, self.rows.sent
+        misfit, dof = self.sums["misfit"], self.sums["n"] - self.sums["rank"]
+        if self.pool is not None:
+            misfit, dof = (np.full(sample.series, value) for value in self.pool)
+        dof = np.where(dof > 1e-9, dof, np.nan)
+        if self.robustness is not None:
+            factor, unit = self.robustness.variance_factor + 0 * dof, self.robustness.scale**2
+        elif sample.known_variance and not self.method.scale_errors:
+            factor = unit = np.ones(sample.series)
+            dof = np.array([np.inf])
+        else:
+            factor = unit = misfit / dof
+        if sent.sigma is not None:
+            scatter = Scatter(sigma=sent.sigma) if sent.sigma.shape[1] == 1 else Scatter()
+        else:
+            scatter = Scatter(weights=self.method.weight_rule or 1.0) if sent.weights is None else Scatter()
+        return Uncertainty(
+            self.solution.covariance, factor, unit, dof, scatter, sample.known_variance, sample.log_scale
+        )

@@ -1,0 +1,125 @@
+"""Cuts a range into cells on which a single curve is monotone and finite, and finds its poles."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from curvesmith.fitting.arrays import Flags, Floats
+from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.errors import LimitExceeded
+from curvesmith.fitting.inference.fitted import FittedCurve
+
+_CELLS = 512
+_MOST_NODES = 1 << 21
+_POLE_HEIGHT = 1e5  # how far a value must exceed those a cell away to be a pole's
+# Nodes are irregular, so that no wave can keep in step with them and look level.
+_SPLIT = 0.5 + (np.sqrt(5) - 2) / 8
+
+
+@dataclass(frozen=True)
+class Survey:
+    x: Floats  # ascending
+    y: Floats
+    poles: Floats  # each lies in the cell that starts there
+
+
+def narrow(near: Floats, far: Floats, is_near: Callable[[Floats], Flags]) -> tuple[Floats, Floats]:
+    """Bisect each bracket down to neighbouring floats. Halving their bit patterns takes at most 64 steps."""
+
+    def flip(bits: np.ndarray) -> np.ndarray:
+        return np.where(bits < 0, np.iinfo(np.int64).min - bits, bits)
+
+    a, b = (flip(np.ascontiguousarray(end).view(np.int64)) for end in (near, far))
+    for _ in range(64):
+        middle = (a >> 1) + (b >> 1) + (a & b & 1)
+        if ((middle == a) | (middle == b)).all():
+            break
+        stays = is_near(flip(middle).view(np.float64))
+        a, b = np.where(stays, middle, a), np.where(stays, b, middle)
+    return flip(a).view(np.float64), flip(b).view(np.float64)
+
+
+def survey(fitted: FittedCurve, low: float, high: float, budget: Budget) -> Survey:
+    curve = fitted.curve
+
+    def charge(x: Floats) -> Floats:
+        budget.spend(len(x) * (2 * curve.point_work + 20) + 25 * CALL_WORK, "the range")
+        return x[None]
+
+    def values(x: Floats) -> Floats:
+        return np.asarray(curve.values(charge(x))[0])
+
+    def signs(x: Floats) -> Floats:
+        return np.asarray(np.sign(curve.derivative(charge(x), 1)[0]))
+
+    x = _first_nodes(fitted, low, high)
+    if not fitted.has_derivative:
+        return Survey(x, values(x), np.empty(0))  # straight between its landmarks
+    x = _resolved(x, signs)
+    y, direction = values(x), signs(x)
+    defined = ~np.isnan(y)
+    edges = np.flatnonzero(defined[:-1] != defined[1:])
+    turns = np.flatnonzero(direction[:-1] * direction[1:] < 0)
+    # Falling at both ends yet ending higher, or the reverse: the cell holds a jump or a pole.
+    against = np.diff(y) * direction[:-1] < -1e-9 * np.abs(y[:-1])
+    leaps = np.flatnonzero((direction[:-1] == direction[1:]) & against)
+    found = [
+        narrow(x[edges], x[edges + 1], lambda at: np.isnan(values(at)) != defined[edges]),
+        narrow(x[turns], x[turns + 1], lambda at: signs(at) == direction[turns]),
+        narrow(x[leaps], x[leaps + 1], lambda at: (values(at) - y[leaps]) * direction[leaps] >= 0),
+    ]
+    before, after = (np.concatenate(ends) for ends in zip(*found, strict=True))
+    if not len(before):
+        return Survey(x, y, x[np.isinf(y)])
+    cells = np.concatenate([edges, turns, leaps])
+    # A node may itself lie next to the pole, so the lower of the cell's ends sets the standard.
+    standard = np.fmax(np.fmin(np.abs(y[cells]), np.abs(y[cells + 1])), np.nanquantile(np.abs(y), 0.9))
+    towering = np.fmax(np.abs(values(before)), np.abs(values(after))) > _POLE_HEIGHT * standard
+    nodes = np.unique(np.concatenate([x, before, after]))
+    heights = values(nodes)
+    return Survey(nodes, heights, np.union1d(before[towering], nodes[np.isinf(heights)]))
+
+
+def _first_nodes(fitted: FittedCurve, low: float, high: float) -> Floats:
+    """Even over the range and over the data, and geometric from their ends, for x that spans decades."""
+    first, last = (float(end[0]) for end in fitted.x_range)
+    even = (np.arange(_CELLS) + 0.4 * np.sin(np.arange(_CELLS) ** 2)) / _CELLS
+    offsets = (high - low) * np.geomspace(1e-12, 1, 120)
+    marks = np.unique(fitted.curve.landmarks())
+    between = (
+        marks[:-1, None] + np.diff(marks)[:, None] * np.array([0.25, 0.5, 0.75])[: 3 * fitted.has_derivative]
+    )
+    nodes = np.concatenate(
+        [
+            [low, high, first, last],
+            low + (high - low) * even,
+            first + (last - first) * even,
+            low + offsets,
+            first - offsets,
+            last + offsets,
+            marks,
+            between.ravel(),
+        ]
+    )
+    return np.unique(nodes[(nodes >= low) & (nodes <= high)])
+
+
+def _resolved(x: Floats, signs: Callable[[Floats], Floats]) -> Floats:
+    """Split the cells until doing so shows no more turning points."""
+
+    def turns(direction: Floats) -> int:
+        return int(np.count_nonzero(direction[:-1] * direction[1:] < 0))
+
+    direction = signs(x)
+    while True:
+        middles = x[:-1] + np.diff(x) * _SPLIT
+        places = np.arange(1, len(x))
+        finer = np.insert(direction, places, signs(middles))
+        if turns(finer) <= turns(direction):
+            return x
+        x, direction = np.insert(x, places, middles), finer
+        if len(x) > _MOST_NODES:
+            raise LimitExceeded(
+                "The curve turns too often in this range to follow; use a shorter range.", "/range"
+            )

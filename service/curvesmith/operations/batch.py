@@ -1,0 +1,204 @@
+"""/v1/batch: one model over many series. A large one is cut into parts that may run anywhere.
+
+Parts travel as pickles between the service's own processes. No route leads to the steps that read them.
+"""
+
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from curvesmith.fitting.arrays import Flags, Ints
+from curvesmith.fitting.axis import Axis
+from curvesmith.fitting.budget import Budget, require_at_most
+from curvesmith.fitting.errors import InvalidRequest
+from curvesmith.fitting.fit import fit_series, overall_sums, require_support
+from curvesmith.fitting.inference.result import Method
+from curvesmith.fitting.linear.polynomial import Linear, Polynomial
+from curvesmith.fitting.observations import Failures, Observations, axis_from_least, choose_axis
+from curvesmith.operations.calls import Call, Reply, Split
+from curvesmith.operations.intent import features_of, method_of
+from curvesmith.operations.replies import json_reply, read_request
+from curvesmith.operations.report import Report, row_numbers
+from curvesmith.operations.sections import Each, Section, join, only, warning_of
+from curvesmith.operations.series import groups_of
+from curvesmith.schemas.models import as_json
+from curvesmith.schemas.requests import BatchRequest
+from curvesmith.schemas.responses import Metrics
+
+PART, JOIN = "batch part", "batch join"
+
+_PART_POINTS = 130_000  # of a model that searches: a tenth of a second or so
+_LINEAR_PART_POINTS = 1_000_000
+_SERIES_POINTS = 20  # what a series costs beyond its points
+_BINARY = "application/octet-stream"
+
+
+@dataclass(frozen=True)
+class _Job:
+    request: BatchRequest  # without its data
+    method: Method
+    axis: Axis
+    count: int
+    failures: Failures
+    groups: list[Observations]
+    nearer_axis: Axis | None  # where the origin goes if some series needs it moved
+
+
+@dataclass(frozen=True)
+class _Stack:
+    places: Ints
+    model: Section
+    sections: Section
+    warnings: list[tuple[Section, Ints]]
+
+
+@dataclass(frozen=True)
+class _Findings:
+    stacks: list[_Stack]
+    failures: Failures
+    origin_too_far: bool
+    overall: Section | None
+
+
+def batch(call: Call, budget: Budget) -> Reply | Split:
+    request = read_request(call, BatchRequest, budget)
+    model = request.model
+    if isinstance(model, str) or model.open_choice:
+        choice = "model" if isinstance(model, str) else model.open_choice
+        raise InvalidRequest(
+            f'All series of a batch share one set of coefficients, so {choice} cannot be "auto". '
+            "Fit one series to choose it, and send the choice.",
+            "/model" if isinstance(model, str) else f"/model/{choice}",
+        )
+    require_support(model, features_of(request))
+    groups, failures = groups_of(request, budget)
+    count = len(request.y)
+    numbers = row_numbers(request, count, sum(group.y.size for group in groups), len(groups[0].variables))
+    require_at_most(numbers, budget.limits.response_numbers, "numbers in its response")
+    axis = choose_axis(groups, request.x_origin)
+    movable = request.x_origin is None and model.searches and groups[-1].x.ndim == 2 and groups[-1].x.size
+    nearer = axis_from_least(groups) if movable else axis
+    bare = request.model_copy(update=dict.fromkeys(("x", "y", "sigma", "weights", "x_sigma")))
+    job = _Job(bare, method_of(request), axis, count, failures, groups, None if nearer == axis else nearer)
+    return _start(job, budget)
+
+
+def fit_part(call: Call, budget: Budget) -> Reply:
+    return Reply(pickle.dumps(_fit(pickle.loads(call.body), budget)), media_type=_BINARY)
+
+
+def join_parts(call: Call, budget: Budget) -> Reply | Split:
+    return _finish(pickle.loads(call.body), [pickle.loads(part) for part in call.parts], budget)
+
+
+def _start(job: _Job, budget: Budget) -> Reply | Split:
+    parts = [job.groups] if job.method.shared else list(_cut(job))
+    if len(parts) == 1:
+        return _finish(job, [_fit(job, budget)], budget)
+    budget.spend(50 * sum(group.y.size for group in job.groups))
+    lean = replace(job, request=job.request.model_copy(update={"names": None}), failures={})
+    calls = tuple(Call(PART, pickle.dumps(replace(lean, groups=groups)), _BINARY) for groups in parts)
+    # The join needs the data only if it may have to start again from another origin.
+    return Split(
+        calls, Call(JOIN, pickle.dumps(job if job.nearer_axis else replace(job, groups=[])), _BINARY)
+    )
+
+
+def _cut(job: _Job) -> Iterator[list[Observations]]:
+    """Parts of about equal cost. Where the cuts fall has no effect on any series' answer."""
+    total = sum(group.y.size + _SERIES_POINTS * len(group.y) for group in job.groups)
+    linear = isinstance(job.request.model, Linear | Polynomial) and job.method.loss == "squares"
+    parts = -(-total // (_LINEAR_PART_POINTS if linear else _PART_POINTS))
+    if parts == 1:
+        yield job.groups
+        return
+    size = room = total / (parts + parts % 2)
+    part: list[Observations] = []
+    for group in job.groups:
+        each, start = group.y.shape[1] + _SERIES_POINTS, 0
+        while start < len(group.y):
+            part.append(group.take(slice(start, start + int(np.ceil(room / each)))))
+            start += len(part[-1].y)
+            room -= len(part[-1].y) * each
+            if room <= 0:
+                yield part
+                part, room = [], size
+    if part:
+        yield part
+
+
+def _fit(job: _Job, budget: Budget) -> _Findings:
+    outcome = fit_series(job.request.model, job.groups, job.method, job.axis, budget)
+    stacks = []
+    for fit in outcome.fits:
+        places = fit.rows.sent.indices
+        sections, notices = Report(fit, job.request, budget, job.count / len(places)).for_stack()
+        warnings = [
+            (
+                warning_of(notice),
+                places if notice.series is None else places[np.broadcast_to(notice.series, places.shape)],
+            )
+            for notice in notices
+        ]
+        stacks.append(_Stack(places, as_json(fit.solution.model), sections, warnings))
+    overall = None
+    if outcome.fits and outcome.fits[0].pool:
+        overall = only(outcome.fits[0].metrics_from(overall_sums(outcome.fits)))
+    return _Findings(stacks, outcome.failures, outcome.origin_too_far, overall)
+
+
+def _finish(job: _Job, parts: list[_Findings], budget: Budget) -> Reply | Split:
+    if job.nearer_axis and any(part.origin_too_far for part in parts):
+        return _start(replace(job, axis=job.nearer_axis, nearer_axis=None), budget)
+    failures = job.failures | {place: fault for part in parts for place, fault in part.failures.items()}
+    failed = np.zeros(job.count, bool)
+    failed[list(failures)] = True
+    stacks = [stack for part in parts for stack in part.stacks]
+    if len({tuple(entry["name"] for entry in stack.sections["coefficients"]) for stack in stacks}) > 1:
+        raise InvalidRequest(
+            "These series would get different numbers of coefficients; set the model's count so that all agree.",
+            "/model",
+        )
+    places = [stack.places for stack in stacks]
+    answer = _models(job, stacks, failed)
+    answer |= join([stack.sections for stack in stacks], places, failed) or _nothing_fitted(job)
+    answer["warnings"] = _warnings(stacks, failed)
+    answer["status"] = ["failed" if gone else "ok" for gone in failed.tolist()]
+    answer["problems"] = [
+        {"index": place, "code": fault.code, "detail": fault.detail}
+        for place, fault in sorted(failures.items())
+    ]
+    if job.request.names is not None:
+        answer["names"] = job.request.names
+    if parts[0].overall is not None:
+        answer["overall"] = parts[0].overall
+    return json_reply(answer)
+
+
+def _models(job: _Job, stacks: list[_Stack], failed: Flags) -> Section:
+    if stacks and all(stack.model == stacks[0].model for stack in stacks):
+        return {"model": stacks[0].model}
+    own = join([Each([stack.model]) for stack in stacks], [stack.places for stack in stacks], failed)
+    return {"model": as_json(job.request.model)} | ({"models": own} if own else {})
+
+
+def _warnings(stacks: list[_Stack], failed: Flags) -> list[Section]:
+    alike: dict[tuple[Any, ...], tuple[Section, list[Ints]]] = {}
+    for stack in stacks:
+        for warning, places in stack.warnings:
+            alike.setdefault(tuple(warning.values()), (warning, []))[1].append(places[~failed[places]])
+    gathered = ((warning, np.unique(np.concatenate(places))) for warning, places in alike.values())
+    return [warning | {"indices": places} for warning, places in gathered if len(places)]
+
+
+def _nothing_fitted(job: _Job) -> Section:
+    nulls = [None] * job.count
+    return {
+        "equation": nulls,
+        "coefficients": [],
+        "metrics": {name: nulls for name, field in Metrics.model_fields.items() if field.is_required()},
+        "data": {"rows": nulls, "dropped": nulls, "x_range": nulls, "x_origin": job.axis.written_origin},
+    }

@@ -1,0 +1,188 @@
+"""The sections of a fit response, for a stack of series."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from curvesmith.fitting.budget import Budget
+from curvesmith.fitting.errors import Notice
+from curvesmith.fitting.inference.checks import check
+from curvesmith.fitting.inference.diagnostics import diagnose
+from curvesmith.fitting.inference.estimates import covariance_matrix, estimate
+from curvesmith.fitting.inference.fitted import Scatter
+from curvesmith.fitting.inference.prediction import predict
+from curvesmith.fitting.inference.result import Fit
+from curvesmith.fitting.inference.spacing import Spacing, spacing_of
+from curvesmith.fitting.linear.terms import centred
+from curvesmith.operations import predictions
+from curvesmith.operations.intent import AnyRequest, prediction_of
+from curvesmith.operations.sections import Each, Section, indices_where, only, warning_of
+from curvesmith.schemas.curves import write_curve
+from curvesmith.schemas.models import as_json
+from curvesmith.schemas.requests import Predict
+
+_NUMBERS_PER_SERIES = 20  # metrics and data
+_NUMBERS_PER_ESTIMATE = 5
+
+
+def row_numbers(request: AnyRequest, series: int, rows: int, variables: int) -> int:
+    """The numbers in a response that do not depend on the model. `rows` counts those of all series."""
+    include = request.include or ()
+    total = series * _NUMBERS_PER_SERIES + rows * (("residuals" in include) + 5 * ("diagnostics" in include))
+    if asked := prediction_of(request):
+        count = predictions.count_of(asked, "/predict")
+        total += predictions.numbers_each(asked, count is not None, variables) * (
+            rows if count is None else series * count
+        )
+    return total
+
+
+def equations_of(fit: Fit) -> Each:
+    sample = fit.rows.sample
+    origin = sample.axis.origin
+    variables = [
+        centred(name, origin) if isinstance(origin, float | int) else name for name in sample.variables
+    ]
+    sides = fit.solution.curve.equations(variables)
+    return Each([None] if sides is None else ["y = " + side for side in sides])
+
+
+@dataclass
+class Report:
+    fit: Fit
+    request: AnyRequest
+    budget: Budget
+    scale: float = 1.0  # how many times more series the whole response has than this stack
+
+    def for_one(self, *more: Notice) -> Section:
+        sections, notices = self.for_stack()
+        return {
+            "model": self._model,
+            **only(sections),
+            "warnings": [warning_of(notice) for notice in (*notices, *more)],
+        }
+
+    def for_stack(self) -> tuple[Section, list[Notice]]:
+        fit, include = self.fit, self.request.include or ()
+        self._require_room()
+        notices = [*fit.solution.notices, *check(fit)]
+        sections: Section = {"equation": equations_of(fit), **self._estimates()}
+        sections |= {name: dict(extra) for name, extra in fit.solution.extras.items()}
+        sections["metrics"] = fit.metrics
+        if asked := prediction_of(self.request):
+            sections["predictions"] = self._predictions(asked, notices)
+        if "residuals" in include:
+            sections["residuals"] = fit.rows.restore(fit.rows.keep(fit.rows.sent.y) - fit.fitted)
+        if "covariance" in include:
+            sections["covariance"] = covariance_matrix(fit, self.budget)
+        if "diagnostics" in include:
+            sections["diagnostics"] = diagnose(fit, self.budget)
+        if "curve" in include:
+            sections["curve"] = self._curves()
+        sections["data"] = self._data(notices)
+        return sections, [notice for notice in notices if notice.series is None or notice.series.any()]
+
+    @cached_property
+    def _model(self) -> Any:
+        return as_json(self.fit.solution.model)
+
+    def _require_room(self) -> None:
+        solution, include, sent = self.fit.solution, self.request.include or (), self.fit.rows.sent
+        count, stored = len(solution.names), solution.curve.coefficients.shape[1]
+        each = _NUMBERS_PER_ESTIMATE * (count + len(solution.derived) + len(self.request.derived or ()))
+        each += ("covariance" in include) * count**2 + ("curve" in include) * stored * min(count + 3, 60)
+        numbers = row_numbers(self.request, len(sent.y), sent.y.size, len(sent.variables)) + each * len(
+            sent.y
+        )
+        predictions.require_room(numbers, self.budget, self.scale)
+
+    def _estimates(self) -> Section:
+        solution = self.fit.solution
+        found = estimate(
+            self.fit, self.request.derived or {}, self.request.intervals == "profile", self.budget
+        )
+        # Without an error there is no interval at all, as opposed to one with open ends.
+        absent = np.isnan(found.errors) & np.isnan(found.intervals).all(axis=2)
+        columns = zip(
+            found.names,
+            found.values.T,
+            found.errors.T,
+            found.intervals.swapaxes(0, 1),
+            found.p_values.T,
+            strict=True,
+        )
+        entries: list[Section] = [
+            {"name": name, "value": value, "stderr": error, "ci": interval, "p_value": p_value}
+            for name, value, error, interval, p_value in columns
+        ]
+        for place in np.flatnonzero(absent.any(axis=0)) if np.count_nonzero(absent) else ():
+            pairs = zip(absent[:, place].tolist(), entries[place]["ci"].tolist(), strict=True)
+            entries[place]["ci"] = Each(None if gone else pair for gone, pair in pairs)
+        count = len(solution.names)
+        for entry in entries[:count] if solution.fixed else ():
+            if entry["name"] in solution.fixed:
+                entry["fixed"] = True
+        return {"coefficients": entries[:count]} | ({"derived": entries[count:]} if entries[count:] else {})
+
+    def _spacing(self) -> Spacing:
+        sample = self.fit.rows.sample
+        if sample.x.ndim == 3:
+            return Spacing(np.zeros(1), np.zeros(1))
+        self.budget.spend(30 * sample.x.size)
+        return spacing_of(sample.x, sample.axis)
+
+    def _curves(self) -> Each:
+        curve, spacing = self.fit.curve, self._spacing()
+        series, stored = curve.curve.coefficients.shape
+        self.budget.spend(series * (2e5 + 300 * stored), "the number of series, or leave out `curve`")
+        return Each(write_curve(curve, spacing, self._model, index) for index in range(series))
+
+    def _predictions(self, asked: Predict, notices: list[Notice]) -> Section:
+        fit, rows = self.fit, self.fit.rows
+        count = predictions.count_of(asked, "/predict")
+        if count is not None:
+            x, shown = predictions.new_x(asked, fit.curve, self._spacing, "/predict")
+            found = predict(
+                fit.curve, x, predictions.wanted_of(asked, count, fit.curve, "/predict"), self.budget
+            )
+        else:
+            own = (
+                None
+                if rows.sent.sigma is None and rows.sent.weights is None
+                else Scatter(rows.sent.sigma, rows.sent.weights)
+            )
+            wanted = predictions.wanted_of(asked, rows.x.shape[1], fit.curve, "/predict", own)
+            found, shown = (
+                predict(fit.curve, rows.x, wanted, self.budget, fit.fitted if rows.used is None else None),
+                None,
+            )
+            if rows.used is not None and not fit.curve.extends:
+                # A smoother gives tied x different values, which its curve cannot.
+                found = replace(found, y=rows.restore(fit.fitted, found.y))
+        if found.outside is not None and (count is not None or self.request.fit_range is None):
+            message = "Some predictions lie outside the data's range, where nothing tests the model; see `extrapolated`."
+            notices.append(Notice("extrapolation", message, found.outside.any(axis=1)))
+        notices += predictions.band_notices(found)
+        return predictions.predictions_section(found, shown)
+
+    def _data(self, notices: list[Notice]) -> Section:
+        rows = self.fit.rows
+        axis, (low, high) = rows.sample.axis, rows.sample.x_range
+        if rows.dropped is not None:
+            message = "Rows with a null or a zero weight were left out; data.dropped lists them."
+            notices.append(Notice("rows_dropped", message, rows.dropped.any(axis=1)))
+        if low.ndim == 1:
+            x_range = predictions.shown(np.array([low, high]).T, axis)
+        else:
+            x_range = Each(
+                dict(zip(rows.sent.variables, ends, strict=True))
+                for ends in np.stack([low, high], axis=-1).tolist()
+            )
+        return {
+            "rows": np.array([rows.x.shape[1]]),
+            "dropped": indices_where(rows.dropped),
+            "x_range": x_range,
+            "x_origin": axis.written_origin,
+        }

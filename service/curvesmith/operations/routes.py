@@ -1,0 +1,146 @@
+"""The route table, and the one function that performs any call."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from curvesmith.fitting.budget import Budget
+from curvesmith.fitting.errors import FitError
+from curvesmith.operations import batch, curves, examples, files, fit, models, plot
+from curvesmith.operations.calls import JSON, Call, Reply, Split
+from curvesmith.operations.replies import fault_reply
+from curvesmith.schemas import responses
+from curvesmith.schemas.curves import IntegrateRequest, PredictRequest, SolveRequest
+from curvesmith.schemas.files import FitFileForm, FitFileResponse, TableForm, TableResponse
+from curvesmith.schemas.plot import PlotRequest
+from curvesmith.schemas.requests import BatchRequest, CompareRequest, FitRequest
+
+Operation = Callable[[Call, Budget], Reply | Split]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Route:
+    summary: str
+    description: str
+    run: Operation
+    request: type[BaseModel] | None = None
+    response: type[BaseModel] | None = None
+    example: dict[str, Any] | None = None
+    method: Literal["GET", "POST"] = "POST"
+    multipart: bool = False
+    media_types: tuple[str, ...] = (JSON,)
+    inline: bool = True  # whether a small call may be tried outside a worker
+
+
+ROUTES: dict[str, Route] = {
+    "/v1/fit": Route(
+        summary="Fit a model to points",
+        description="Returns coefficients with their errors, metrics and predictions. No start values are needed.",
+        run=fit.fit,
+        request=FitRequest,
+        response=responses.FitResponse,
+        example=examples.FIT,
+    ),
+    "/v1/fit/file": Route(
+        summary="Fit a model to a file",
+        description="Reads an uploaded table and fits the chosen columns, as `/v1/fit` would.",
+        run=files.fit_file,
+        request=FitFileForm,
+        response=FitFileResponse,
+        multipart=True,
+    ),
+    "/v1/table": Route(
+        summary="Read a file as columns",
+        description="Finds the table in CSV, TSV, space-aligned text or a workbook, and says what it skipped.",
+        run=files.table,
+        request=TableForm,
+        response=TableResponse,
+        multipart=True,
+    ),
+    "/v1/compare": Route(
+        summary="Rank several models",
+        description="Fits each model to the same rows and ranks them by AICc. Those that cannot apply are skipped.",
+        run=fit.compare,
+        request=CompareRequest,
+        response=responses.CompareResponse,
+        example=examples.COMPARE,
+    ),
+    "/v1/batch": Route(
+        summary="Fit one model to many series",
+        description="Each series is fitted, and fails, on its own, unless `shared` makes them one problem.",
+        run=batch.batch,
+        request=BatchRequest,
+        response=responses.BatchResponse,
+        example=examples.BATCH,
+    ),
+    "/v1/predict": Route(
+        summary="Predict from a stored curve",
+        description="Gives exactly the predictions, bands and derivatives that the original fit would.",
+        run=curves.predict,
+        request=PredictRequest,
+        response=responses.Predictions,
+        example={"curve": examples.CURVE, "x": [6, 7], "bands": True},
+    ),
+    "/v1/solve": Route(
+        summary="Find the x that give a y",
+        description="Returns every crossing in the range, each with an interval found by inverting the band.",
+        run=curves.solve,
+        request=SolveRequest,
+        response=responses.SolveResponse,
+        example={"curve": examples.CURVE, "y": [2.5]},
+    ),
+    "/v1/integrate": Route(
+        summary="Integrate a stored curve",
+        description="Returns the area under the curve over a range, with its standard error and interval.",
+        run=curves.integrate,
+        request=IntegrateRequest,
+        response=responses.IntegrateResponse,
+        example={"curve": examples.CURVE, "range": [0, 5]},
+    ),
+    "/v1/plot": Route(
+        summary="Draw a fit",
+        description="Fits as /v1/fit does and returns SVG or PNG. With `models`, each gets a panel.",
+        run=plot.plot,
+        request=PlotRequest,
+        example={**examples.FIT, "plot": {"layers": ["data", "fit", "confidence", "residuals"]}},
+        media_types=tuple(plot.MEDIA_TYPES.values()),
+        inline=False,
+    ),
+    "/v1/models": Route(
+        summary="List the models",
+        description="Each model's type, equation, options, parameters and derived quantities.",
+        run=models.list_models,
+        response=responses.ModelsResponse,
+        method="GET",
+    ),
+}
+
+_INNER_STEPS: dict[str, Operation] = {batch.PART: batch.fit_part, batch.JOIN: batch.join_parts}
+
+
+def perform(call: Call, budget: Budget) -> Reply | Split:
+    """Every fault of the request becomes a problem document. NeedsWorker and bugs are raised."""
+    run = _INNER_STEPS.get(call.operation) or ROUTES[call.operation].run
+    try:
+        # Overflow and 0/0 are values that the numerics inspect, and that a response shows as null.
+        with np.errstate(all="ignore"):
+            return run(call, budget)
+    except FitError as fault:
+        return fault_reply(fault)
+
+
+def perform_here(call: Call, budget: Budget) -> Reply:
+    """`perform`, doing the parts of a split one after another in this process."""
+    result = perform(call, budget)
+    while isinstance(result, Split):
+        bodies = []
+        for part in result.parts:
+            reply = perform_here(part, budget)
+            if reply.status != 200:
+                return reply
+            bodies.append(reply.body)
+        result = perform(replace(result.join, parts=tuple(bodies)), budget)
+    return result

@@ -1,0 +1,81 @@
+"""A batch's arrays, common or one per series, gathered into groups of equal length."""
+
+from typing import Any
+
+import numpy as np
+
+from curvesmith.fitting.arrays import Ints
+from curvesmith.fitting.budget import Budget, require_at_most
+from curvesmith.fitting.errors import InvalidRequest
+from curvesmith.fitting.observations import Failures, Observations
+from curvesmith.operations.intent import joined, named_columns, unequal_length
+from curvesmith.schemas.requests import BatchRequest
+
+
+def groups_of(request: BatchRequest, budget: Budget) -> tuple[list[Observations], Failures]:
+    """The groups, and the series whose arrays do not match in length."""
+    count = len(request.y)
+    require_at_most(count, budget.limits.series, "series", "/y")
+    lengths = _lengths(request.y, count)
+    require_at_most(int(lengths.sum()), budget.limits.points, "points", "/y")
+    if request.names is not None and len(request.names) != count:
+        raise InvalidRequest(
+            f"names has {len(request.names):,} entries for {count:,} series; send one for each.", "/names"
+        )
+    columns = named_columns(request.x, budget)
+    budget.spend(0, "the number of columns", memory=24 * len(columns) * lengths.sum() * (len(columns) > 1))
+    per_row = {name: getattr(request, name) for name in ("sigma", "weights", "x_sigma")}
+    per_row = {name: values for name, values in per_row.items() if isinstance(values, list | np.ndarray)}
+
+    failures: Failures = {}
+    for name, values in [*(("x", column) for column in columns.values()), *per_row.items()]:
+        if _is_each(values) and len(values) != count:
+            raise InvalidRequest(
+                f"{name} has {len(values):,} arrays for {count:,} series; send one for all, or one for each.",
+                f"/{name}",
+            )
+        if isinstance(values, list) or values.ndim:
+            own = _lengths(values, count)
+            for place in np.flatnonzero(own != lengths).tolist():
+                failures.setdefault(place, unequal_length(name, int(own[place]), "y", int(lengths[place])))
+    if len(failures) == count:
+        raise failures[0]
+
+    sound = np.setdiff1d(np.arange(count), list(failures)) if failures else np.arange(count)
+    by_length = sound[np.argsort(lengths[sound], kind="stable")]
+    groups = [
+        Observations(
+            places,
+            joined([_pick(column, places) for column in columns.values()]),
+            _pick(request.y, places),
+            **{name: _pick(values, places) for name, values in per_row.items()},
+            variables=tuple(columns),
+        )
+        for places in np.split(by_length, np.flatnonzero(np.diff(lengths[by_length])) + 1)
+    ]
+    return groups, failures
+
+
+def _is_each(values: Any) -> bool:
+    return isinstance(values, list) or values.ndim == 2
+
+
+def _lengths(values: Any, count: int) -> Ints:
+    if isinstance(values, list):
+        return np.fromiter(map(len, values), np.intp, count)
+    return np.full(count, values.shape[-1])
+
+
+def _pick(values: Any, places: Ints) -> Any:
+    if not _is_each(values):
+        return np.atleast_1d(values)[None]
+    if not isinstance(values, list):
+        return values if len(places) == len(values) else values[places]
+    chosen = [values[place] for place in places.tolist()]
+    if len({series.dtype for series in chosen}) > 1:
+        if not all(np.isnan(series).all() for series in chosen if series.dtype.kind != "M"):
+            raise InvalidRequest(
+                "Some series have dates as x and some have numbers; use one kind for all.", "/x"
+            )
+        chosen = [series.astype("datetime64[us]") for series in chosen]
+    return np.array(chosen)

@@ -1,0 +1,221 @@
+"""Fields that hold the data. Each is checked as a whole and becomes an array, with NaN for null."""
+
+import math
+from collections.abc import Callable
+from itertools import chain, islice
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+from pydantic import PlainValidator, ValidationInfo, WithJsonSchema
+
+from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.axis import Positions, read_dates
+from curvesmith.fitting.observations import LARGEST
+from curvesmith.schemas.problems import MOST_ERRORS, InvalidFields, pointer_to
+
+Reader: TypeAlias = Callable[[Any, str], Any]
+# Several series: a matrix when they are of one length, otherwise a list.
+Series: TypeAlias = Positions | list[Positions]
+
+_PLAIN = {float, int, type(None)}
+_KINDS = {bool: "a boolean", str: "text", list: "an array", np.ndarray: "an array", dict: "an object"}
+_RULES = ("1/x", "1/x^2", "1/y", "1/y^2")
+_LONGEST_NAME = 200
+
+
+def _refuse(pointer: str, detail: str) -> InvalidFields:
+    return InvalidFields([(pointer, detail)])
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        return type(value) in _PLAIN or (
+            isinstance(value, str) and "_" not in value and math.isfinite(float(value))
+        )
+    except ValueError:
+        return False
+
+
+def read_numbers(values: Any, pointer: str) -> Floats:
+    if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype == np.float64:
+        return values
+    if not isinstance(values, list | np.ndarray):
+        raise _refuse(pointer, "Should be an array of numbers.")
+    if not set(map(type, values)) <= _PLAIN:
+        faults = (
+            (
+                f"{pointer}/{index}",
+                f"Should be a finite number or null, not {_KINDS.get(type(value), 'a date')}.",
+            )
+            for index, value in enumerate(values)
+            if not _is_number(value)
+        )
+        if found := list(islice(faults, MOST_ERRORS)):
+            raise InvalidFields(found)
+        values = [None if value is None else float(value) for value in values]
+    return np.array(values, np.float64)
+
+
+def read_positions(values: Any, pointer: str) -> Positions:
+    if isinstance(values, np.ndarray) and values.dtype.kind == "M":
+        return values.astype("datetime64[us]")
+    if isinstance(values, list):
+        first = next((value for value in values if value is not None), None)
+        if isinstance(first, str) and not _is_number(first):
+            return read_dates(values, pointer)
+    return read_numbers(values, pointer)
+
+
+def _bounded(values: Floats, pointer: str, least: float, detail: str) -> Floats:
+    bad = (values < least) | (values > LARGEST)
+    if np.count_nonzero(bad):
+        places = np.argwhere(bad)[:MOST_ERRORS].tolist()
+        raise InvalidFields([(pointer + pointer_to(*place), detail) for place in places])
+    return values
+
+
+def read_sigma(values: Any, pointer: str, read: Reader = read_numbers) -> Any:
+    """A number stays a 0-d array."""
+    detail = f"Should be above 0 (from {1 / LARGEST:g} to {LARGEST:g})."
+    found = np.array(float(values)) if type(values) in (float, int) else read(values, pointer)
+    return _each(found, pointer, lambda part, at: _bounded(part, at, 1 / LARGEST, detail))
+
+
+def read_weights(values: Any, pointer: str, read: Reader = read_numbers) -> Any:
+    if isinstance(values, str):
+        if values not in _RULES:
+            raise _refuse(pointer, f"Should be an array, or one of {', '.join(_RULES)}.")
+        return values
+    detail = f"Should be from 0 to {LARGEST:g}."
+    return _each(read(values, pointer), pointer, lambda part, at: _bounded(part, at, 0, detail))
+
+
+def read_new_weights(values: Any, pointer: str) -> Any:
+    if type(values) in (float, int):
+        return read_sigma(values, pointer)
+    return read_weights(values, pointer)
+
+
+def _each(found: Series, pointer: str, read: Reader) -> Any:
+    if isinstance(found, list):
+        return [read(part, f"{pointer}/{index}") for index, part in enumerate(found)]
+    return read(found, pointer)
+
+
+def read_x(
+    values: Any, pointer: str, read: Reader = read_positions, read_column: Reader = read_numbers
+) -> Any:
+    if not isinstance(values, dict):
+        return read(values, pointer)
+    if not values or not all(0 < len(name) <= _LONGEST_NAME for name in values):
+        raise _refuse(
+            pointer, f"Should have at least one column, each named in 1 to {_LONGEST_NAME} characters."
+        )
+    reader = read if len(values) == 1 else read_column
+    return {name: reader(column, pointer + pointer_to(name)) for name, column in values.items()}
+
+
+def read_points(points: Any, pointer: str) -> tuple[Positions, Floats]:
+    if isinstance(points, np.ndarray) and points.shape[1:] == (2,):
+        return points[:, 0].copy(), points[:, 1].copy()
+    shape = 'Should be [x, y] or {"x": ..., "y": ...}, like every other point.'
+    if not isinstance(points, list | np.ndarray):
+        raise _refuse(pointer, 'Should be an array of [x, y] or of {"x": ..., "y": ...}.')
+    named = len(points) > 0 and isinstance(points[0], dict)
+    keys: tuple[Any, Any] = ("x", "y") if named else (0, 1)
+    kinds = (dict,) if named else (list, np.ndarray)
+    try:
+        if not set(map(type, points)) <= set(kinds) or not set(map(len, points)) <= {2}:
+            raise KeyError
+        x, y = ([point[key] for point in points] for key in keys)
+    except KeyError:
+        misshapen = (
+            (f"{pointer}/{index}", shape)
+            for index, point in enumerate(points)
+            if not isinstance(point, kinds) or len(point) != 2 or (named and set(point) != set(keys))
+        )
+        raise InvalidFields(list(islice(misshapen, MOST_ERRORS))) from None
+    for key, read, values in ((keys[0], read_positions, x), (keys[1], read_numbers, y)):
+        try:
+            values[:] = [read(values, pointer)]
+        except InvalidFields as fault:
+            raise InvalidFields([(f"{place}/{key}", detail) for place, detail in fault.faults]) from None
+    return x[0], y[0]
+
+
+def read_series(values: Any, pointer: str, read: Reader = read_numbers) -> Series:
+    if isinstance(values, np.ndarray) and values.ndim == 2:
+        return values
+    if not isinstance(values, list) or not values or not isinstance(values[0], list | np.ndarray):
+        raise _refuse(pointer, "Should be an array of series, each an array of numbers.")
+    even = set(map(type, values)) == {list} and len(set(map(len, values))) == 1
+    if even and set(map(type, chain.from_iterable(values))) <= _PLAIN:
+        return np.array(values, np.float64)
+    return [read(series, f"{pointer}/{index}") for index, series in enumerate(values)]
+
+
+def _common_or_each(read: Reader) -> Reader:
+    def either(values: Any, pointer: str) -> Any:
+        nested = (
+            isinstance(values, list | np.ndarray) and len(values) and isinstance(values[0], list | np.ndarray)
+        )
+        return read_series(values, pointer, read) if nested else read(values, pointer)
+
+    return either
+
+
+def _field(read: Reader, *forms: dict[str, Any]) -> tuple[PlainValidator, WithJsonSchema]:
+    def validate(values: Any, info: ValidationInfo) -> Any:
+        owner = "/predict" if info.config and info.config.get("title") == "Predict" else ""
+        return read(values, f"{owner}/{info.field_name}")
+
+    return PlainValidator(validate), WithJsonSchema(forms[0] if len(forms) == 1 else {"anyOf": list(forms)})
+
+
+def _array(items: dict[str, Any], **rest: Any) -> dict[str, Any]:
+    return {"type": "array", "items": items, **rest}
+
+
+_NUMBER = {"type": ["number", "null"]}
+_POSITION = {"type": ["number", "string", "null"]}
+_POSITIVE = {"type": "number", "exclusiveMinimum": 0}
+_RULE = {"type": "string", "enum": list(_RULES)}
+_NUMBERS, _POSITIONS = _array(_NUMBER), _array(_POSITION)
+_PAIR = _array(_POSITION, minItems=2, maxItems=2)
+_NAMED_POINT = {"type": "object", "properties": {"x": _POSITION, "y": _NUMBER}, "required": ["x", "y"]}
+_numbers_each, _positions_each = _common_or_each(read_numbers), _common_or_each(read_positions)
+
+NumbersField = Annotated[Any, *_field(read_numbers, _NUMBERS)]
+XField = Annotated[Any, *_field(read_x, _POSITIONS, {"type": "object", "additionalProperties": _NUMBERS})]
+PointsField = Annotated[Any, *_field(read_points, _array(_PAIR), _array(_NAMED_POINT))]
+SigmaField = Annotated[Any, *_field(read_sigma, _POSITIVE, _NUMBERS)]
+WeightsField = Annotated[Any, *_field(read_weights, _RULE, _NUMBERS)]
+NewWeightsField = Annotated[Any, *_field(read_new_weights, _POSITIVE, _RULE, _NUMBERS)]
+SeriesField = Annotated[Any, *_field(read_series, _array(_NUMBERS))]
+BatchXField = Annotated[
+    Any,
+    *_field(
+        lambda values, pointer: read_x(values, pointer, _positions_each, _numbers_each),
+        _POSITIONS,
+        _array(_POSITIONS),
+        {"type": "object", "additionalProperties": {"anyOf": [_NUMBERS, _array(_NUMBERS)]}},
+    ),
+]
+BatchSigmaField = Annotated[
+    Any,
+    *_field(
+        lambda values, pointer: read_sigma(values, pointer, _numbers_each),
+        _POSITIVE,
+        _NUMBERS,
+        _array(_NUMBERS),
+    ),
+]
+BatchWeightsField = Annotated[
+    Any,
+    *_field(
+        lambda values, pointer: read_weights(values, pointer, _numbers_each),
+        _RULE,
+        _NUMBERS,
+        _array(_NUMBERS),
+    ),
+]

@@ -1,0 +1,238 @@
+"""The `curve` document that users store, and the requests that use one."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import numpy as np
+from annotated_types import Ge, Gt, Le, Len
+from pydantic import Field, PlainValidator
+
+from curvesmith.fitting.axis import Axis, Position, read_dates
+from curvesmith.fitting.budget import Budget, require_at_most
+from curvesmith.fitting.catalogue import STORED_COVARIANCES, STORED_CURVES
+from curvesmith.fitting.covariance import StoredCovariance
+from curvesmith.fitting.curve import StoredCurve
+from curvesmith.fitting.declarations import Declared, option, require_intact
+from curvesmith.fitting.errors import InvalidRequest
+from curvesmith.fitting.inference.fitted import FittedCurve, Scatter, Uncertainty
+from curvesmith.fitting.inference.spacing import Spacing
+from curvesmith.fitting.observations import WeightRule
+from curvesmith.schemas.columns import NewWeightsField, NumbersField, SigmaField
+from curvesmith.schemas.decoding import validate_declared
+from curvesmith.schemas.models import as_json
+from curvesmith.schemas.requests import Confidence, Predict, Range, Strict
+
+FORMAT: Literal[1] = 1
+_DEEPEST = 8
+
+if TYPE_CHECKING:
+    AnyFunction, AnyCovariance = StoredCurve, StoredCovariance
+else:
+    AnyFunction = Annotated[reduce(or_, STORED_CURVES), Field(discriminator="kind")]
+    AnyCovariance = Annotated[reduce(or_, STORED_COVARIANCES), Field(discriminator="kind")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredUncertainty(Declared):
+    """What bands and intervals are computed from."""
+
+    covariance: AnyCovariance
+    variance_factor: Annotated[float, Ge(0)] | None = option(
+        "Multiplies the covariance; absent after an exact fit.", None
+    )
+    unit_variance: Annotated[float, Ge(0)] | None = option("The variance of a reading with weight 1.", None)
+    dof: Annotated[float, Gt(0)] | None = option("Of Student's t; absent when the variance is known.", None)
+    sigma: Annotated[float, Gt(0)] | None = option("The standard deviation that new readings inherit.", None)
+    weights: Annotated[float, Gt(0)] | WeightRule | None = option(
+        "The weight that new readings inherit.", None
+    )
+    from_sigma: bool = option("Whether the fit's weights were 1/sigma².")
+    log_scale: bool = option("Whether the variances are those of ln y.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CurveDocument(Declared):
+    """A fitted curve without its data. Store it whole, and send it back unchanged."""
+
+    format: Literal[1]
+    model: dict[str, Any] = option("The model that was fitted, for the record.")
+    variables: Annotated[tuple[str, ...], Len(1)]
+    x_origin: Position = option("What the numbers below count from; for a date, they are days.")
+    x_low: tuple[float, ...] = option("The data's least value of each variable.")
+    x_high: tuple[float, ...]
+    step: Annotated[float, Ge(0)] = option("The data's usual spacing.")
+    step_months: Annotated[int, Ge(0), Le(120_000)] = option("That spacing in calendar months, or 0.")
+    extends: bool = option("Whether the function has a meaning beyond the data.")
+    has_derivative: bool
+    confidence: Confidence
+    function: AnyFunction
+    uncertainty: StoredUncertainty | None = None
+    checksum: str = option("SHA-256 of the rest. It shows damage; it is not a signature.")
+
+    def restore(self, budget: Budget) -> tuple[FittedCurve, Spacing]:
+        require_at_most(len(self.variables), budget.limits.columns, "columns", "/curve/variables")
+        counts = {len(self.variables), len(set(self.variables)), len(self.x_low), len(self.x_high)}
+        require_intact(len(counts) == 1, "its range does not match its variables")
+        low, high = np.array([self.x_low]), np.array([self.x_high])
+        require_intact(
+            (low <= high).all() and 0 < (high - low).max() < 1e300, "its range is empty or reversed"
+        )
+        require_intact(
+            len(self.variables) == 1 or self.x_origin == 0, "several variables cannot have an origin"
+        )
+        dated = isinstance(self.x_origin, str)
+        require_intact(dated or not self.step_months, "only dates can step in months")
+        curve = self.function.restore(self.variables, budget)
+        fitted = FittedCurve(
+            curve,
+            Axis(read_dates([self.x_origin], "/curve/x_origin")[0] if dated else float(self.x_origin)),
+            self.variables,
+            (low[0], high[0]) if len(self.variables) == 1 else (low, high),
+            self._uncertainty(curve.coefficients.shape[1]),
+            self.confidence,
+            self.extends,
+            self.has_derivative,
+        )
+        return fitted, Spacing(np.array([self.step]), np.array([float(self.step_months)]))
+
+    def _uncertainty(self, coefficients: int) -> Uncertainty | None:
+        if (stored := self.uncertainty) is None:
+            return None
+        by_x = isinstance(stored.weights, str) and "x" in stored.weights
+        require_intact(
+            not by_x or (len(self.variables) == 1 and not isinstance(self.x_origin, str)),
+            "its weights do not suit its x",
+        )
+        return Uncertainty(
+            stored.covariance.restore(coefficients),
+            np.array([stored.variance_factor], np.float64),
+            np.array([stored.unit_variance], np.float64),
+            np.array([stored.dof or np.inf]),
+            Scatter(stored.sigma, stored.weights),
+            stored.from_sigma,
+            stored.log_scale,
+        )
+
+
+def write_curve(fitted: FittedCurve, spacing: Spacing, model: dict[str, Any], index: int) -> dict[str, Any]:
+    """The document of one series of the stack."""
+
+    def own(values: np.ndarray) -> Any:
+        return values[min(index, len(values) - 1)]
+
+    def defined(values: np.ndarray) -> float | None:
+        return float(own(values)) if np.isfinite(own(values)) else None
+
+    stored = None
+    if (known := fitted.uncertainty) is not None:
+        sigma, weights = known.scatter.sigma, known.scatter.weights
+        assert not isinstance(weights, np.ndarray)
+        stored = StoredUncertainty(
+            covariance=known.covariance.store(index),
+            variance_factor=defined(known.variance_factor),
+            unit_variance=defined(known.unit_variance),
+            dof=defined(known.dof),
+            sigma=None if sigma is None else defined(np.ravel(sigma)),
+            weights=weights,
+            from_sigma=known.from_sigma,
+            log_scale=known.log_scale,
+        )
+    document = CurveDocument(
+        format=FORMAT,
+        model=model,
+        variables=fitted.variables,
+        x_origin=fitted.axis.written_origin,
+        x_low=tuple(np.ravel(own(fitted.x_range[0])).tolist()),
+        x_high=tuple(np.ravel(own(fitted.x_range[1])).tolist()),
+        step=float(own(spacing.step)),
+        step_months=int(own(spacing.months)),
+        extends=fitted.extends,
+        has_derivative=fitted.has_derivative,
+        confidence=fitted.confidence,
+        function=fitted.curve.store(index),
+        uncertainty=stored,
+        checksum="",
+    )
+    written: dict[str, Any] = as_json(document)
+    return written | {"checksum": checksum(written)}
+
+
+def checksum(document: dict[str, Any]) -> str:
+    """Of values, not of text: it survives any JSON store that keeps numbers exact. Part of the format."""
+    digest = hashlib.sha256()
+
+    def feed(value: Any, depth: int) -> None:
+        require_intact(depth < _DEEPEST, "it is nested too deeply")
+        if isinstance(value, dict):
+            digest.update(b"{")
+            for key in sorted(key for key in value if value[key] is not None):
+                feed(key, depth)
+                feed(value[key], depth + 1)
+            digest.update(b"}")
+        elif isinstance(value, str):
+            digest.update(b"s%d:%s" % (len(encoded := value.encode()), encoded))
+        elif not isinstance(value, list | tuple | np.ndarray):
+            digest.update(b"n" + (np.array(value, "<f8") + 0.0).tobytes())
+        elif all(issubclass(kind, float | int | type(None)) for kind in set(map(type, value))):
+            digest.update(b"a%d:" % len(value) + (np.array(value, "<f8") + 0.0).tobytes())
+        else:
+            digest.update(b"l%d:" % len(value))
+            for item in value:
+                feed(item, depth + 1)
+
+    feed({**document, "checksum": None}, 0)
+    return digest.hexdigest()
+
+
+def read_curve(sent: Any) -> CurveDocument:
+    if not isinstance(sent, dict) or "format" not in sent:
+        raise InvalidRequest('curve should be the `curve` of a fit made with "include": ["curve"].', "/curve")
+    if type(sent["format"]) is not int or sent["format"] != FORMAT:
+        raise InvalidRequest(
+            f"This service reads curves of format {FORMAT}. A later format needs a later release.",
+            "/curve/format",
+        )
+    document: CurveDocument = validate_declared(sent, CurveDocument, "/curve")
+    require_intact(
+        document.checksum == checksum(sent), "its checksum does not match, so a value was changed or rounded"
+    )
+    return document
+
+
+class _CurveRequest(Strict):
+    curve: Annotated[CurveDocument, PlainValidator(read_curve, json_schema_input_type=CurveDocument)]
+    confidence: Confidence | None = Field(
+        None, description="The level of the intervals; by default the fit's."
+    )
+
+    def open(self, budget: Budget) -> tuple[FittedCurve, Spacing]:
+        fitted, spacing = self.curve.restore(budget)
+        return replace(fitted, confidence=self.confidence or fitted.confidence), spacing
+
+
+class PredictRequest(Predict, _CurveRequest):
+    """A curve, and one of `x`, `grid` and `ahead`."""
+
+
+class SolveRequest(_CurveRequest):
+    """A curve, and the values to find on it."""
+
+    y: NumbersField = Field(description="The values whose x is wanted.")
+    range: Range | None = Field(None, description="Where to look; by default the data's range.")
+    interval: Literal["prediction", "confidence"] = Field(
+        "prediction", description="`prediction` takes y as a noisy reading, `confidence` as exact."
+    )
+    replicates: int = Field(1, ge=1, le=10**9, description="How many readings each y is the mean of.")
+    sigma: SigmaField | None = Field(
+        None, description="Standard deviation of one reading; by default the fit's."
+    )
+    weights: NewWeightsField | None = Field(None, description="Weight of one reading; by default the fit's.")
+
+
+class IntegrateRequest(_CurveRequest):
+    """A curve, and the range to integrate it over."""
+
+    range: Range = Field(description="From and to; for dates the result is in y × days.")

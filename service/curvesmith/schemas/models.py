@@ -1,0 +1,72 @@
+"""The `model` field: a type's name, "auto", a formula, or an object of options."""
+
+import re
+from dataclasses import fields, is_dataclass
+from functools import reduce
+from operator import or_
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PlainValidator
+
+from curvesmith.fitting.catalogue import MODEL_CLASSES, MODELS
+from curvesmith.fitting.errors import quote, suggestion
+from curvesmith.fitting.model import Model
+from curvesmith.schemas.decoding import validate_declared
+from curvesmith.schemas.problems import InvalidFields
+
+ModelObject: Any = Annotated[reduce(or_, MODEL_CLASSES), Field(discriminator="type")]
+
+_NAME = re.compile(r"\w+")
+_WORDS = re.compile(r"[a-z0-9]{3,}([ _-]\w+)+", re.IGNORECASE)
+
+
+def read_model(sent: Any, pointer: str = "/model") -> Model:
+    if isinstance(sent, Model):
+        return sent
+    if isinstance(sent, str):
+        sent = {"type": sent} if _meant_as_name(sent) else {"type": "formula", "expression": sent}
+        place = pointer
+    elif isinstance(sent, dict) and isinstance(sent.get("type"), str):
+        place = f"{pointer}/type"
+    else:
+        raise InvalidFields([(pointer, 'Should be a name, a formula, or an object with a "type".')])
+    if sent["type"] not in MODELS:
+        advice = suggestion(sent["type"], MODELS) or " GET /v1/models lists them; a formula must use x."
+        raise InvalidFields([(place, f"There is no model {quote(sent['type'])}.{advice}")])
+    model: Model = validate_declared(sent, MODELS[sent["type"]], pointer)
+    return model
+
+
+def _meant_as_name(text: str) -> bool:
+    if _NAME.fullmatch(text):
+        return text != "x"
+    return (
+        len(text) < 50
+        and bool(_WORDS.fullmatch(text) and suggestion(text, MODELS))
+        and "x" not in re.split(r"\W", text)
+    )
+
+
+def _read_choice(sent: Any) -> Model | Literal["auto"]:
+    return "auto" if isinstance(sent, str | dict) and sent in ("auto", {"type": "auto"}) else read_model(sent)
+
+
+def _read_models(sent: Any) -> list[Model]:
+    if not isinstance(sent, list) or not 0 < len(sent) <= 10_000:
+        raise InvalidFields([("/models", "Should be a short list of at least one model.")])
+    return [read_model(entry, f"/models/{index}") for index, entry in enumerate(sent)]
+
+
+ModelField = Annotated[Any, PlainValidator(_read_choice, json_schema_input_type=ModelObject | str)]
+ModelsField = Annotated[Any, PlainValidator(_read_models, json_schema_input_type=list[ModelObject | str])]
+
+
+def as_json(declared: Any) -> Any:
+    """A model or a stored curve as plain data, without the options that are unset."""
+    if isinstance(declared, dict):
+        return {name: as_json(value) for name, value in declared.items()}
+    if not is_dataclass(declared):
+        return declared
+    names = sorted((field.name for field in fields(declared)), key=lambda name: name not in ("type", "kind"))
+    values = ((name, getattr(declared, name)) for name in names)
+    return {name: as_json(value) for name, value in values if value is not None and value != {}}

@@ -1,0 +1,129 @@
+"""The requests of the routes that fit."""
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from curvesmith.fitting.inference.prediction import Policy
+from curvesmith.fitting.robust import Loss
+from curvesmith.schemas.columns import (
+    BatchSigmaField,
+    BatchWeightsField,
+    BatchXField,
+    NewWeightsField,
+    NumbersField,
+    PointsField,
+    SeriesField,
+    SigmaField,
+    WeightsField,
+    XField,
+)
+from curvesmith.schemas.models import ModelField, ModelsField
+
+Position = float | str
+Range = Annotated[list[Position], Field(min_length=2, max_length=2)]
+Confidence = Annotated[float, Field(gt=0, lt=1)]
+Label = Annotated[str, Field(max_length=200)]
+Section = Literal["residuals", "covariance", "curve", "diagnostics"]
+
+MOST_DERIVED = 50
+
+
+class Strict(BaseModel):
+    model_config: ClassVar[ConfigDict] = ConfigDict(
+        strict=True, extra="forbid", frozen=True, allow_inf_nan=False
+    )
+
+
+class Predict(Strict):
+    """Where to predict: at most one of `x`, `grid` and `ahead`. With none, at the input's x."""
+
+    x: XField | None = Field(None, description="New x: numbers, ISO 8601 dates, or named columns.")
+    grid: Annotated[int, Field(ge=2, le=10**12)] | None = Field(
+        None, description="This many evenly spaced x."
+    )
+    range: Range | None = Field(None, description="The ends of `grid`; by default the data's.")
+    ahead: Annotated[int, Field(ge=1, le=10**12)] | None = Field(
+        None, description="This many steps past the last x."
+    )
+    step: Annotated[float, Field(gt=0)] | None = Field(
+        None, description="The step of `ahead`, in days for dates; by default the data's usual spacing."
+    )
+    bands: bool = Field(False, description="Add the confidence and prediction bands.")
+    derivative: Annotated[int, Field(ge=1, le=2)] | None = Field(None, description="Add this derivative.")
+    extrapolate: Policy | None = Field(
+        None, description="What to do beyond the data: by default `extend`, or `hold` for a smoother."
+    )
+    sigma: SigmaField | None = Field(None, description="Standard deviation of readings at the new x.")
+    weights: NewWeightsField | None = Field(None, description="Weights of readings at the new x.")
+
+
+class Options(Strict):
+    """What every fitting request may ask for."""
+
+    scale_errors: bool = Field(
+        False, description="With `sigma`: scale the errors by √(reduced χ²) and use t."
+    )
+    fit_scale: Literal["linear", "log"] = Field(
+        "linear", description="`log` minimises the residuals of ln y."
+    )
+    fit_range: Range | None = Field(None, description="Fit only the rows with x in this closed range.")
+    loss: Loss = Field("squares", description="`huber` and `bisquare` resist outliers.")
+    confidence: Confidence = Field(0.95, description="The level of every interval.")
+    intervals: Literal["asymptotic", "profile"] = Field(
+        "asymptotic", description="How coefficient intervals are found."
+    )
+    derived: Annotated[dict[Label, str], Field(max_length=MOST_DERIVED)] | None = Field(
+        None, description="Named formulas in the coefficients, returned with their errors."
+    )
+    x_origin: Position | None = Field(
+        None, description="Subtracted from x before the model sees it: by default 0, or the earliest date."
+    )
+    include: Annotated[list[Section], Field(max_length=16)] | None = Field(
+        None, description="Further sections to return."
+    )
+
+
+class PointsRequest(Options):
+    x: XField | None = Field(None, description="Numbers, ISO 8601 dates, or an object of named columns.")
+    y: NumbersField | None = Field(None, description="One value for each x; a null leaves its row out.")
+    points: PointsField | None = Field(None, description="Instead of `x` and `y`.")
+    sigma: SigmaField | None = Field(None, description="Known standard deviation of y.")
+    weights: WeightsField | None = Field(None, description="Relative inverse variances, or a rule.")
+    x_sigma: SigmaField | None = Field(None, description="Standard deviation of x. Needs `sigma`.")
+    predict: Predict | bool = Field(True, description="By default at the input's x; false for none.")
+
+
+_MODEL: Any = Field(description='A type with its options, a type\'s name, "auto", or a formula.')
+
+
+class FitRequest(PointsRequest):
+    """Points and a model."""
+
+    model: ModelField = _MODEL
+
+
+class CompareRequest(PointsRequest):
+    """Points, and the models to rank on them."""
+
+    models: ModelsField | None = Field(None, description="By default the library and low polynomials.")
+
+
+class BatchRequest(Options):
+    """One model over many series."""
+
+    x: BatchXField = Field(description="One array for all series, or one for each.")
+    y: SeriesField = Field(description="The series.")
+    model: ModelField = _MODEL
+    sigma: BatchSigmaField | None = Field(
+        None, description="A number, one array for all series, or one for each."
+    )
+    weights: BatchWeightsField | None = Field(
+        None, description="A rule, one array for all series, or one for each."
+    )
+    x_sigma: BatchSigmaField | None = Field(None, description="Standard deviation of x, shaped like `sigma`.")
+    names: list[Label] | None = Field(None, description="One for each series; they are returned as sent.")
+    shared: Annotated[list[Label], Field(max_length=200)] | None = Field(
+        None, description="Parameters that all series have in common."
+    )
+    predict: Predict | bool = Field(False, description="True predicts at each series' own x.")

@@ -1,0 +1,228 @@
+"""The responses, for OpenAPI and the tests. Operations write them straight from arrays."""
+
+from typing import Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, create_model
+
+from curvesmith.schemas.curves import CurveDocument
+from curvesmith.schemas.models import ModelObject
+
+Number = float | None
+Numbers = list[Number]
+Position = float | str | None
+
+
+class Response(BaseModel):
+    model_config: ClassVar[ConfigDict] = ConfigDict(extra="forbid")
+
+
+class Coefficient(Response):
+    name: str
+    value: Number
+    stderr: Number = Field(description="Null when fixed, not identifiable, or after an exact fit.")
+    ci: Numbers | None = Field(description="The interval's two ends; an unbounded one is null.")
+    p_value: Number = Field(description="Two-sided Wald test against zero.")
+    fixed: bool = False
+
+
+class Metrics(Response):
+    n: int
+    dof: float = Field(
+        description="Points less parameters; effective parameters for penalties and smoothers."
+    )
+    ss_total: Number
+    ss_residual: Number
+    ss_explained: Number
+    standard_error: Number
+    r_squared: Number
+    adjusted_r_squared: Number
+    r: Number = Field(description="For a straight line only.")
+    rmse: Number
+    mae: Number
+    max_error: Number
+    aic: Number
+    aicc: Number
+    bic: Number
+    chi_squared: Number = None
+    reduced_chi_squared: Number = None
+    r_squared_log: Number = None
+
+
+class FitWarning(Response):
+    code: str
+    message: str
+    parameters: list[str] = []
+    indices: list[int] = Field([], description="In a batch, the series that it is about.")
+
+
+class Band(Response):
+    lower: Numbers
+    upper: Numbers
+
+
+class Predictions(Response):
+    x: list[Position] | dict[str, Any] | None = Field(None, description="Absent when it is the input's.")
+    y: Numbers
+    extrapolated: list[int] = Field(description="Indices of the predictions outside the data's range.")
+    confidence: Band | None = None
+    prediction: Band | None = None
+    derivative: Numbers | None = None
+    warnings: list[FitWarning] = []
+
+
+class Data(Response):
+    rows: int
+    dropped: list[int] = Field(description="Indices of the rows left out for a null or a zero weight.")
+    x_range: list[Position] | dict[str, Any]
+    x_origin: float | str
+
+
+class Scaled(Response):
+    """A polynomial in (x − center)/scale, with ascending coefficients. x is counted from `x_origin`."""
+
+    center: Number
+    scale: Number
+    coefficients: Numbers
+
+
+class Diagnostics(Response):
+    leverage: Numbers
+    cooks_distance: Numbers
+    standardized_residuals: Numbers
+    studentized_residuals: Numbers = Field(description="Each scaled by the fit that leaves its row out.")
+    robust_weights: Numbers | None = None
+
+
+class FitResponse(Response):
+    model: ModelObject = Field(description="With every default and choice filled in.")
+    equation: str | None
+    coefficients: list[Coefficient]
+    derived: list[Coefficient] = []
+    scaled: Scaled | None = None
+    metrics: Metrics
+    predictions: Predictions | None = None
+    residuals: Numbers | None = None
+    covariance: list[Numbers] | None = None
+    diagnostics: Diagnostics | None = None
+    curve: CurveDocument | None = None
+    data: Data
+    warnings: list[FitWarning]
+
+
+def _for_batch(single: type[Response], *common: str, **changed: Any) -> Any:
+    """The same section with a list, one entry per series, in place of each value that is not `common`."""
+    fields: dict[str, Any] = {}
+    for name, field in single.model_fields.items():
+        kind: Any = field.annotation
+        kind = changed.get(name) or (field.rebuild_annotation() if name in common else list[kind | None])
+        fields[name] = (kind, ... if field.is_required() else field.default)
+    return create_model(f"Batch{single.__name__}", __base__=Response, **fields)
+
+
+class SeriesProblem(Response):
+    index: int
+    code: str
+    detail: str
+
+
+_Coefficients: Any = list[_for_batch(Coefficient, "name", "fixed")]  # type: ignore[misc]
+_Band = _for_batch(Band) | None
+_Sections: Any = _for_batch(
+    FitResponse,
+    "warnings",
+    model=ModelObject,
+    coefficients=_Coefficients,
+    derived=_Coefficients,
+    scaled=_for_batch(Scaled) | None,
+    metrics=_for_batch(Metrics),
+    predictions=_for_batch(Predictions, "warnings", confidence=_Band, prediction=_Band) | None,
+    diagnostics=_for_batch(Diagnostics) | None,
+    data=_for_batch(Data, "x_origin"),
+)
+
+
+class BatchResponse(_Sections):  # type: ignore[misc]
+    """A fit response with a list, one entry per series, in place of each number."""
+
+    status: list[Literal["ok", "failed"]]
+    problems: list[SeriesProblem]
+    names: list[str] | None = None
+    models: list[ModelObject | None] | None = Field(
+        None, description="Each series' own, where choices differ."
+    )
+    overall: Metrics | None = Field(None, description="With `shared`: the metrics of the whole problem.")
+
+
+class RankedModel(Response):
+    model: ModelObject
+    equation: str | None
+    metrics: Metrics
+    delta_aicc: float
+    weight: float = Field(description="Akaike weight: the share of the evidence among the ranked models.")
+
+
+class SkippedModel(Response):
+    model: ModelObject
+    code: str
+    reason: str
+
+
+class CompareResponse(Response):
+    ranking: list[RankedModel]
+    skipped: list[SkippedModel]
+    best: FitResponse
+    warnings: list[FitWarning]
+
+
+class Root(Response):
+    x: float | str
+    ci: list[Position] | None = Field(description="An unbounded end is null.")
+
+
+class Solution(Response):
+    y: float
+    status: Literal["ok", "above_curve", "below_curve"]
+    roots: list[Root]
+
+
+class SolveResponse(Response):
+    solutions: list[Solution]
+    warnings: list[FitWarning] = []
+
+
+class IntegrateResponse(Response):
+    value: float
+    stderr: Number
+    ci: Numbers | None
+
+
+class OptionEntry(Response):
+    name: str
+    description: str
+    default: Any
+    required: bool
+    schema_: dict[str, Any] = Field(alias="schema")
+
+
+class ParameterEntry(Response):
+    name: str
+    meaning: str
+
+
+class DerivedEntry(ParameterEntry):
+    expression: str
+
+
+class ModelEntry(Response):
+    type: str
+    family: str
+    summary: str
+    equation: str | None
+    options: list[OptionEntry]
+    parameters: list[ParameterEntry]
+    derived: list[DerivedEntry]
+    supports: list[str] = Field(description="The features of a request that the model honours.")
+
+
+class ModelsResponse(Response):
+    models: list[ModelEntry]
