@@ -1,7 +1,5 @@
-import numpy as np
 import pytest
 
-from curvesmith.fitting.axis import write_dates
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.errors import FitError
 from curvesmith.tables.hints import Hints

@@ -44,7 +44,7 @@ NAMED = {
     "comma and space": "t, v\n" + rows("{x}, {y}"),
     "padded commas": "t   ,   v\n" + rows("{x:8},{y:10}"),
     "Fortran": "t v\n" + rows("{x:14.6E}{y:14.6E}").replace("E", "D"),
-    "Fortran with fused fields": "t v\n" + rows("{x:12.5E}{y:12.5E}".replace("12.5E}{y:12.5", "12.6E}{y:13.6")),
+    "Fortran with fused fields": "t v\n" + rows("{x:13.6E}{y:13.6E}"),
     "Markdown": "```\n| t | v |\n|---|--:|\n" + rows("| {x} | {y} |") + "```\n",
     "ruled": "   t        v\n------- --------\n" + SPACED + "----------------\n",
     "names in a comment": "# made 2024-01-05\n# gain 5\n#t,v\n" + CSV,
@@ -83,10 +83,13 @@ NAMED = {
     "a smaller table below": "t,v\n" + CSV + "\nPeaks\nposition,height\n1.1,2.2\n3.3,4.4\n",
     "a smaller table above": "gain,offset\n1.1,2.2\n3.3,4.4\n\nt,v\n" + CSV,
     "along the lines": "t," + ",".join(map(str, X)) + "\nv," + ",".join(map(str, Y)),
-    "Campbell logger": '"TOA5","Site","CR1000","1234","Std.32"\n"RECORD","t","v"\n"RN","s","Deg C"\n"","Smp","Avg"\n'
+    "Campbell logger": '"TOA5","Site","CR1000","1234","Std.32"\n"RECORD","t","v"\n'
+    '"RN","s","Deg C"\n"","Smp","Avg"\n'
     + rows("{i},{x},{y}"),
-    "oscilloscope": "Model,TDS\nRecord Length,6\nSample Interval,0.5\nGain,1,1\n\nt,v\n" + rows("{x:e},{y:e},"),
-    "LabVIEW": "LabVIEW Measurement\t\nSeparator\tTab\nDate\t2024/01/05\nTime\t12:00:01,5\n***End_of_Header***\t\n\n"
+    "oscilloscope": "Model,TDS\nRecord Length,6\nSample Interval,0.5\nGain,1,1\n\nt,v\n"
+    + rows("{x:e},{y:e},"),
+    "LabVIEW": "LabVIEW Measurement\t\nSeparator\tTab\nDate\t2024/01/05\nTime\t12:00:01,5\n"
+    "***End_of_Header***\t\n\n"
     "Channels\t1\t\nSamples\t6\t\n***End_of_Header***\t\t\nt\tv\tComment\n" + european(rows("{x}\t{y}")),
 }  # fmt: skip
 
@@ -154,10 +157,10 @@ def test_an_empty_cell_in_aligned_text_keeps_its_place():
 
 
 @pytest.mark.parametrize(
-    "header", ["Time (s) Cell voltage", "Time (s)   Cell voltage", "# Time (s), Cell voltage"]
+    "header", ['"Time (s)" "Cell voltage"', "Time (s)   Cell voltage", "# Time (s), Cell voltage"]
 )
 def test_aligned_names_may_hold_spaces(header):
-    table = read(header.replace("Time (s) Cell voltage", '"Time (s)" "Cell voltage"') + "\n" + SPACED)
+    table = read(header + "\n" + SPACED)
     assert [column.name for column in table.columns] == ["Time (s)", "Cell voltage"]
     assert table.column("time", "x").values.tolist() == X
 

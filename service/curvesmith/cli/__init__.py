@@ -1,15 +1,22 @@
 """The `curvesmith` command. Each command imports what it needs when it runs, so `--help` is instant."""
 
+import os
 from typing import Annotated
 
 import typer
 
 from curvesmith import __version__
-from curvesmith.cli.serve import serve
+from curvesmith.cli.curves import predict, solve
+from curvesmith.cli.fitting import batch, compare, fit
+from curvesmith.cli.models import models
+from curvesmith.cli.options import grouped
+from curvesmith.cli.serve import ONE_THREAD, serve
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
+for command in (fit, compare, batch, predict, solve, models):
+    app.command()(grouped(command))
 app.command()(serve)
 
 
@@ -30,4 +37,6 @@ def _options(
 
 
 def main() -> None:
+    for variable in ONE_THREAD:  # starting BLAS's threads takes longer than most fits
+        os.environ.setdefault(variable, "1")
     app(prog_name="curvesmith")

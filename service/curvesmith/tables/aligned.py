@@ -11,7 +11,8 @@ from curvesmith.tables.grid import SEPARATOR, join_cells
 from curvesmith.tables.units import BRACKETED
 
 _WORD = re.compile(
-    rf'"[^"]*"|\d\d? (?:{MONTH_NAME}) \d{{4}}\b|(?:{MONTH_NAME}) \d\d?,? \d{{4}}\b|\d+:[\d:.]+ [AP]M\b|[^ \t]+',
+    rf'"[^"]*"|\d\d? (?:{MONTH_NAME}) \d{{4}}\b|(?:{MONTH_NAME}) \d\d?,? \d{{4}}\b'
+    r"|\d+:[\d:.]+ [AP]M\b|[^ \t]+",
     re.IGNORECASE,
 )
 _NOT_NUMERIC = re.compile(r"[^-+.,:/\deE \t]")

@@ -55,8 +55,8 @@ class Converter:
         if mark is None:
             line = self.lines[numerals.ambiguous_rows()][0]
             detail = (
-                f"In column {quote(column.name)}, first on line {line}, a mark before three digits could be a "
-                'decimal mark or a thousands separator. Set decimal to "," or "." to say which is the decimal mark.'
+                f"In column {quote(column.name)}, first on line {line}, a mark before three digits could be "
+                'a decimal mark or a thousands separator. Set decimal to "," or "." to name the decimal mark.'
             )
             return replace(column, doubt=UnreadableTable(detail, "/decimal"))
         values = numerals.read(mark, self.budget)
@@ -72,10 +72,11 @@ class Converter:
             is_code = np.isin(column.values, declared_codes(self.hints.missing))
         elif codes := evident_codes(column.values):
             is_code = np.isin(column.values, codes)
+            spelt = " and ".join(f"{code:.12g}" for code in codes)
             column = _assuming(
                 column,
-                f"has {' and '.join(f'{code:.12g}' for code in codes)} on {line_listing(self.lines[is_code])}, "
-                "which was read as a code for a missing value; set missing to none to keep it",
+                f"has {spelt} on {line_listing(self.lines[is_code])}, which was read as a code for a missing "
+                "value; set missing to none to keep it",
             )
         else:
             return column
@@ -112,13 +113,14 @@ class Converter:
         column = replace(column, kind="date", values=readings[best])
         unread = np.isnat(column.values)
         for rival in rivals:
-            # One order must read every date that the other does, and more: 13/01 beside 01/13 settles nothing.
+            # An order wins only by reading far more dates: 13/01 beside 01/13 settles nothing.
             differs = (readings[rival] != column.values) & ~np.isnat(readings[rival])
             is_beaten = np.isnat(readings[rival]).sum() - unread.sum() > 10 * (differs & unread).sum()
             if differs.any() and not is_beaten:
                 detail = (
-                    f"The dates in column {quote(column.name)}, first on line {self.lines[differs][0]}, could be "
-                    f"{_ORDER_NAMES[best]} or {_ORDER_NAMES[rival]}. Set date_order to {best} or {rival}."
+                    f"The dates in column {quote(column.name)}, first on line {self.lines[differs][0]}, "
+                    f"could be {_ORDER_NAMES[best]} or {_ORDER_NAMES[rival]}. "
+                    f"Set date_order to {best} or {rival}."
                 )
                 return replace(column, doubt=UnreadableTable(detail, "/date_order"))
         return self._reporting_bad_cells(column, source)
@@ -142,8 +144,8 @@ class Converter:
         if not is_bad.any():
             return column
         message = (
-            f"Column {quote(column.name)} has no readable {column.kind} on {line_listing(self.lines[is_bad])}; "
-            "such a cell counts as missing."
+            f"Column {quote(column.name)} has no readable {column.kind} on "
+            f"{line_listing(self.lines[is_bad])}; such a cell counts as missing."
         )
         return replace(column, notices=(*column.notices, Notice("unreadable_cells", message)))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.arrays import Flags, Floats
 from curvesmith.fitting.budget import Budget
 from curvesmith.tables.cells import NUMBER, QUANTITY
 from curvesmith.tables.grid import REDUCE
@@ -41,7 +41,7 @@ class Numerals:
             source, [number if number and number.unit in (unit, "") else None for number in spellings], unit
         )
 
-    def ambiguous_rows(self) -> np.ndarray:
+    def ambiguous_rows(self) -> Flags:
         return self.source.where([bool(number and number.is_ambiguous) for number in self.spellings])
 
     def ambiguous_marks(self) -> set[str]:
@@ -83,7 +83,7 @@ class Numerals:
         if plain.any():
             values[plain] = np.array("\n".join(cells[plain]).replace(mark, ".").split("\n"), np.float64)
         rest = self.source.where([number is not None for number in self.spellings]) & ~plain
-        budget.spend(_WORK_PER_SPELLING * np.count_nonzero(rest), REDUCE)
+        budget.spend(_WORK_PER_SPELLING * int(rest.sum()), REDUCE)
         values[rest] = [_value(cell, mark) for cell in cells[rest]]
         return values
 
@@ -94,7 +94,7 @@ def _value(cell: str, mark: str) -> float:
 
 
 def decimal_mark(column: Numerals, in_file: set[str], delimiter: str) -> str | None:
-    """By the column's own cells, then the other columns', then the custom of the delimiter. None if in doubt."""
+    """By the column's own cells, then the other columns', then the delimiter's custom. None if in doubt."""
     own, doubted = column.proven_marks(), column.ambiguous_marks()
     if not delimiter and "," in doubted:  # a workbook's true numbers say nothing about those typed as text
         in_file = in_file - {"."}

@@ -45,7 +45,7 @@ class Grid:
         return [cell.strip() for cell in self.rows[row].split(self.separator)]
 
     def kinds_in(self, row: int) -> str:
-        return self.kinds[self.pattern_of[row]]
+        return self.kinds[int(self.pattern_of[row])]
 
     def transposed(self, rows: Ints, budget: Budget) -> "Grid":
         turned = [self.separator.join(cells) for cells in zip(*map(self.cells, rows), strict=False)]

@@ -79,7 +79,7 @@ class _Template:
 
     def roles(self, grid: Grid, width: float) -> Ints:
         role = cache(lambda kinds: self.role(kinds, width))
-        return np.array(list(map(role, grid.kinds)), np.int8)[grid.pattern_of]
+        return np.array(list(map(role, grid.kinds)), np.intp)[grid.pattern_of]
 
 
 def _find_template(grid: Grid) -> _Template | None:
@@ -127,8 +127,9 @@ def find_layout(grid: Grid) -> Layout | None:
     if could_be_data.any():
         lines = line_listing(grid.line_numbers[skipped[could_be_data]])
         message = (
-            f"The table was read from lines {grid.line_numbers[first]} to {grid.line_numbers[end - 1]}, without "
-            f"{lines}, which did not fit its columns. To read another part of the file, set first_line and last_line."
+            f"The table was read from lines {grid.line_numbers[first]} to {grid.line_numbers[end - 1]}, "
+            f"without {lines}, which did not fit its columns. To read another part of the file, set "
+            "first_line and last_line."
         )
         notices.append(Notice("lines_skipped", message))
     if header.rows and template.role(grid.kinds_in(header.rows[0]), width) >= Role.TOTAL:

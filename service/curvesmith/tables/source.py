@@ -26,7 +26,7 @@ class Source:
 
     @cached_property
     def repeats(self) -> list[int]:
-        return np.bincount(self.shape_of, minlength=len(self.shapes)).tolist()
+        return list(np.bincount(self.shape_of, minlength=len(self.shapes)).tolist())
 
     @cached_property
     def census(self) -> Counter[str]:
@@ -83,7 +83,7 @@ def read_sources(grid: Grid, rows: Ints, columns: range, decimal: str | None, bu
     sources = []
     for column in columns:
         index = {shape: at for at, shape in enumerate(distinct[column])}
-        shape_of = np.array([index[shape] for shape in shapes[column]], np.int32)[pattern_of]
+        shape_of = np.array([index[shape] for shape in shapes[column]], np.intp)[pattern_of]
         sources.append(
             Source(distinct[column], list(known.of_row(distinct[column])), shape_of, cells[column])
         )

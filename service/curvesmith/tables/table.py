@@ -1,5 +1,6 @@
 """A table that has been read, and the choice of its columns for a fit."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -43,11 +44,9 @@ class Column:
         """The values as JSON holds them."""
         if self.kind == "date":
             return list(write_dates(self.values))
-        return list(
-            (
-                self.values if self.kind == "text" else np.where(np.isnan(self.values), None, self.values)
-            ).tolist()
-        )  # type: ignore[call-overload]
+        if self.kind == "text":
+            return list(self.values)
+        return [None if math.isnan(value) else value for value in self.values.tolist()]
 
     def settled(self) -> "Column":
         if self.doubt:

@@ -98,7 +98,8 @@ def _spend_on_cells(height: int, width: int, budget: Budget, work_each: float = 
     if height * width * _BYTES_PER_CELL > budget.limits.memory_bytes:
         raise LimitExceeded(
             f"A sheet's cells span {height:,} rows and {width:,} columns, and the limit is "
-            f"{budget.limits.memory_bytes // _BYTES_PER_CELL:,} cells; delete any stray cells far from the table.",
+            f"{budget.limits.memory_bytes // _BYTES_PER_CELL:,} cells; delete any stray cells far from "
+            "the table.",
             "/file",
         )
     budget.spend(height * width * work_each, REDUCE)
