@@ -36,7 +36,7 @@ class SmoothedCurve(Curve):
                 self.coefficients, left, 1
             )
             slopes = rise / (self.knots[left + 1] - self.knots[left]) * (order == 1)
-        return slopes * ((x >= self.knots[0]) & (x <= self.knots[-1]))
+        return np.where((x >= self.knots[0]) & (x <= self.knots[-1]), slopes, 0)
 
     def gradient(self, x: Floats) -> Gradient:
         left = self._left_knots(x[0])
@@ -76,7 +76,7 @@ class StoredSmoothedCurve(StoredCurve):
 
     kind: Literal["smoothed"] = "smoothed"
     x: tuple[float, ...] = option("Increasing positions, in the model's x.")
-    y: StoredValues = option("The smoothed value at each position; null where there is none.")
+    y: tuple[float | None, ...] = option("The smoothed value at each position; null where there is none.")
     derivatives: tuple[StoredValues, StoredValues] | None = option(
         "The first and the second derivative at each position, where the smoother estimates them.", None
     )

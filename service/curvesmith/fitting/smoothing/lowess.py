@@ -164,7 +164,8 @@ class _Cells:
 def _radii(x: Floats, at: Floats, neighbours: int) -> Floats:
     """The distance from each of `at` to the farthest of its nearest rows. It is never zero."""
     first = (x[:-neighbours] / 2 + x[neighbours:] / 2).searchsorted(at)
-    return np.maximum(np.maximum(at - x[first], x[first + (neighbours - 1)] - at), _TINY)
+    radii: Floats = np.maximum(at - x[first], x[first + (neighbours - 1)] - at)
+    return np.maximum(radii, _TINY)
 
 
 def _bisquare(misses: Floats, least_scale: Floats) -> Floats:

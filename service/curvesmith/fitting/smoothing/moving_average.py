@@ -25,14 +25,14 @@ from curvesmith.fitting.smoothing.ordered import Ordered
 
 @dataclass(frozen=True, kw_only=True)
 class MovingAverage(Model):
-    """The mean of a fixed number of neighbouring points, or an exponentially fading mean of the earlier ones."""
+    """The mean of the neighbouring points, or an exponentially fading mean of the earlier ones."""
 
     type: Literal["moving_average"] = "moving_average"
     window: Annotated[int, Ge(1), Le(1_000_000_000)] = option(
         "Points in each mean. An even centred window spans one more, with half weight on the outer two."
     )
     align: Literal["center", "trailing"] | None = option(
-        'Whether the window surrounds each point or ends at it. Default "center"; an exponential average trails.',
+        'Whether the window surrounds a point or ends at it. Default "center"; "trailing" if exponential.',
         None,
     )
     kind: Literal["simple", "exponential"] = option(

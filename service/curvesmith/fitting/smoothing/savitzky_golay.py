@@ -29,7 +29,7 @@ _NO_NEW_DIRECTION = 1e-12  # a power of x that adds less than this is one too ma
 
 @dataclass(frozen=True, kw_only=True)
 class SavitzkyGolay(Model):
-    """A polynomial fitted to the window around each point. It keeps the height of peaks, and gives derivatives."""
+    """A polynomial fitted to the window around each point. It keeps peaks tall, and gives derivatives."""
 
     type: Literal["savitzky_golay"] = "savitzky_golay"
     window: Annotated[int, Ge(1), Le(1_000_000_000)] = option(
