@@ -19,12 +19,13 @@ from pathlib import Path
 import numpy as np
 import sympy
 from scipy.optimize import curve_fit, least_squares
+from scipy.special import voigt_profile
 
 from benchmarks.fitter import URL_HELP, fitter
 
 SETS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 SLACK = 1e-6  # relative, on the sum of squares
-FUNCTIONS = [{"max": np.maximum, "min": np.minimum}, "scipy", "numpy"]
+FUNCTIONS = [{"max": np.maximum, "min": np.minimum, "voigt": voigt_profile}, "scipy", "numpy"]
 
 
 @cache

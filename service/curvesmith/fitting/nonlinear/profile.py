@@ -1,8 +1,8 @@
-"""Profile-likelihood intervals: how far a parameter can go, while the others adjust, before the fit suffers.
+"""Profile-likelihood intervals: how far a parameter can go, as the others adjust, before the fit suffers.
 
-Each end of each interval is one row of a stack. Along its profile, the square root of the rise in the sum
-of squares is nearly linear in the parameter (Bates and Watts, Nonlinear Regression Analysis, 1988,
-chapter 6), so secant steps on that "height" reach the end in a few fits.
+Along a profile, the square root of the rise in the sum of squares is nearly linear in the parameter (Bates
+and Watts, Nonlinear Regression Analysis, 1988, chapter 6). So secant steps on that "height" reach an end in
+a few fits. Both ends of all series go as one stack.
 """
 
 import numpy as np
@@ -10,16 +10,17 @@ import numpy as np
 from curvesmith.fitting.arrays import Floats, Ints, blocks
 from curvesmith.fitting.budget import CALL_WORK, Budget
 from curvesmith.fitting.model import Solution
-from curvesmith.fitting.nonlinear.descent import descend
+from curvesmith.fitting.nonlinear.conditional import Conditional
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.problem import Problem
+from curvesmith.fitting.nonlinear.projection import Linearisation
 from curvesmith.fitting.sample import Sample
 
-_TRIALS = 100
+_TRIALS = 150
 _TOLERANCE = 1e-6  # of the height, which is 1 at an end
-_GROWTH = 3.0  # the longest step, over the distance covered so far
+_LEAP = 1e4  # the greatest factor between one trial and the next
 _FAR = 1e3  # times the asymptotic half-width: a profile that has levelled off by here stays level
-_LEVEL = 1e-3  # the share of the missing height that a step must gain
+_LEVEL = 1e-3  # a step on level ground gains less than this share of the missing height
 
 
 def profile_intervals(
@@ -27,95 +28,94 @@ def profile_intervals(
 ) -> Floats:
     """As `Model.profile`. An interval stops at a bound; fixed parameters and failed series get NaN."""
     assert solution.covariance is not None
-    points, best = Points.of(sample), solution.curve.coefficients[:, problem.free]
+    values = solution.curve.coefficients[:, problem.free]
+    budget.spend(problem.whole.work(sample.series, sample.n))
+    best = problem.whole.linearise(Points.of(sample), values)
     widths = np.sqrt(solution.covariance.diagonal()[:, problem.free]) * np.sqrt(rise)[:, None]
-    widths = np.where(np.isnan(widths), np.where(best == 0, 1, 0.3 * np.abs(best)), widths)
-    ends = np.full((*solution.curve.coefficients.shape, 2), np.nan)
+    widths = np.where(np.isfinite(widths), widths, np.where(values == 0, 1, 0.3 * np.abs(values)))
     sound = np.setdiff1d(np.arange(sample.series), list(solution.failures))
-    for part in blocks(len(sound) if problem.bounds else 0, sample.n):
-        series = sound[part]
-        found = _Walk(problem, points.take(series), best[series], widths[series], rise[series], budget).run()
-        ends[np.ix_(series, problem.free)] = found.reshape(len(series), -1, 2)
+    ends = np.full((sample.series, len(problem.names), 2), np.nan)
+    for k, place in enumerate(np.flatnonzero(problem.free)):
+        conditional = Conditional(problem, np.arange(values.shape[1]) == k, budget)
+        for part in blocks(len(sound), sample.n):
+            rows = np.repeat(sound[part], 2)
+            steps = (widths[sound[part], k, None] * (-1, 1)).ravel()
+            walk = _Walk(conditional, sample.take(rows), best.take(rows), steps, rise[rows])
+            ends[sound[part], place] = walk.run().reshape(-1, 2)
     return ends
 
 
 class _Walk:
-    """Each row walks outwards from its optimum, and knows the farthest fit that is still inside."""
+    """Each row walks from its optimum the way of its first step, and keeps the farthest fit still inside."""
 
     def __init__(
-        self, problem: Problem, points: Points, best: Floats, widths: Floats, rise: Floats, budget: Budget
+        self, conditional: Conditional, sample: Sample, best: Linearisation, steps: Floats, rise: Floats
     ) -> None:
-        self.whole, self.points, self.budget = problem.whole, points, budget
-        self.series, self.held, upwards = np.indices((*best.shape, 2)).reshape(3, -1)
-        budget.spend(self.whole.work(len(best), points.n))
-        optimum = self.whole.linearise(points, best)
-        self.least, self.rise = optimum.cost[self.series], rise[self.series]
-        self.tolerance = _TOLERANCE + optimum.blur(points.n)[self.series] / self.rise
-        self.sign = 2.0 * upwards - 1
-        self.bound = np.where(upwards, self.whole.upper[self.held], self.whole.lower[self.held])
-        self.origin, self.width = best[self.series, self.held], widths[self.series, self.held]
-
-        self.inside, self.inside_height = best[self.series], np.zeros(len(self.series))
-        self.trend = np.zeros(self.inside.shape)  # of all parameters, for a unit change in the held one
-        self.outside = self.sign * np.inf  # the nearest value known to be beyond the end
-        self.last, self.last_height = self.origin.copy(), np.zeros(len(self.series))
-        self.advances = np.zeros(len(self.series))  # trials in a row that fell inside
+        self.conditional, self.sample, self.steps, self.rise = conditional, sample, steps, rise
+        self.held = held = int(conditional.held.argmax())
+        self.lower, self.upper = conditional.problem.whole.lower[held], conditional.problem.whole.upper[held]
+        self.origin, self.least = best.values[:, held], best.cost
+        self.tolerance = _TOLERANCE + best.blur(sample.n) / rise
+        self.inside, self.inside_height = best.values.copy(), np.zeros(len(steps))
+        self.outside = np.copysign(np.inf, steps)  # the nearest value known to be beyond the end
+        self.last, self.last_height = self.origin.copy(), np.zeros(len(steps))
+        self.advances = np.zeros(len(steps))  # trials in a row that fell inside
 
     def run(self) -> Floats:
-        trial = self.origin + self.sign * self.width
-        ends = np.where(self.tolerance < 0.1, np.nan, trial)  # an exact fit has only rounding to profile
-        rows = np.flatnonzero(self.tolerance < 0.1)
-        trial = trial[rows]
+        ends = np.clip(self.origin + self.steps, self.lower, self.upper)
+        rows = np.flatnonzero(self.tolerance < 0.1)  # an exact fit has only rounding to profile
+        trial = ends[rows]
         for _ in range(_TRIALS):
             if not rows.size:
                 break
-            trial = np.clip(trial, self.whole.lower[self.held[rows]], self.whole.upper[self.held[rows]])
-            gained = -self.inside_height[rows]
+            before = self.inside_height[rows]
             height = self._try(rows, trial)
-            gained += height
-            inside, outside = self.inside[rows, self.held[rows]], self.outside[rows]
-            arrived = (np.abs(height - 1) < self.tolerance[rows]) | (inside == self.bound[rows])
-            # The profile jumps past the end here, or the formula's domain stops.
-            arrived |= np.abs(outside - inside) < 1e-9 * np.maximum(np.abs(inside), 1e-12 * self.width[rows])
-            is_open = np.isinf(outside) & (gained < _LEVEL * (1 - height))
-            is_open &= np.isinf(self.bound[rows]) & (
-                np.abs(trial - self.origin[rows]) > _FAR * self.width[rows]
+            inside, outside, step = self.inside[rows, self.held], self.outside[rows], self.steps[rows]
+            at_end = np.abs(height - 1) < self.tolerance[rows]
+            at_end |= inside == np.where(step > 0, self.upper, self.lower)
+            at_end |= np.abs(outside - inside) < 1e-10 * np.abs(inside)  # a jump, or the edge of the domain
+            level = (height < 1) & (height - before < _LEVEL * (1 - height))
+            level &= np.where(
+                outside == 0,
+                np.abs(inside) * _FAR < np.abs(self.origin[rows]),
+                np.isinf(outside) & ((trial - self.origin[rows]) / step > _FAR),
             )
-            ends[rows[arrived]] = trial[arrived]
-            going = ~(arrived | is_open)
-            rows, trial = rows[going], self._next(rows, trial, height)[going]
+            limit = np.clip(outside, self.lower, self.upper)
+            ends[rows] = np.where(at_end, trial, np.where(np.isinf(limit), np.nan, limit))
+            going = ~(at_end | level)
+            rows, trial = rows[going], np.clip(self._next(rows, trial, height), self.lower, self.upper)[going]
         return ends
 
     def _try(self, rows: Ints, trial: Floats) -> Floats:
         """The height of the profile at `trial`."""
-        self.budget.spend(80 * CALL_WORK + 2 * self.whole.work(len(rows), self.points.n))
-        points, inside = self.points.take(self.series[rows]), self.inside[rows]
-        held = self.held[rows, None] == np.arange(inside.shape[1])
-        step = (trial - inside[held])[:, None]
-        ahead = np.clip(inside + step * self.trend[rows], self.whole.lower, self.whole.upper)
-        starts = [np.where(held, trial[:, None], others) for others in (inside, ahead)]
-        staying, following = (self.whole.linearise(points, start).cost for start in starts)
-        start = np.where((following < staying)[:, None], starts[1], starts[0])
-        end = descend(self.whole, points, start, self.budget, tolerance=1e-12, free=~held).end
-        height = np.sqrt(np.maximum(end.cost - self.least[rows], 0) / self.rise[rows])
-
-        within = height < 1
-        self.trend[rows[within]] = np.nan_to_num((end.values - inside) / step)[within]
+        self.conditional.budget.spend(100 * CALL_WORK)
+        start = self.inside[rows]
+        start[:, self.held] = trial
+        end = self.conditional.optimum(self.sample.take(rows), start)
+        height: Floats = np.sqrt(np.maximum(end.cost - self.least[rows], 0) / self.rise[rows])
+        within, outside = height < 1, self.outside[rows]
         self.inside[rows[within]], self.inside_height[rows[within]] = end.values[within], height[within]
-        cleared = np.where(trial == self.outside[rows], self.sign[rows] * np.inf, self.outside[rows])
-        self.outside[rows] = np.where(within, cleared, trial)
+        outside = np.where(trial == outside, np.copysign(np.inf, self.steps[rows]), outside)
+        self.outside[rows] = np.where(within, outside, trial)
         self.advances[rows] = (self.advances[rows] + 1) * within
         return height
 
     def _next(self, rows: Ints, trial: Floats, height: Floats) -> Floats:
-        """The secant's root if it lies ahead and within reach; otherwise a long step or a bisection."""
-        inside, outside = self.inside[rows, self.held[rows]], self.outside[rows]
+        """The secant's root while secants do well; otherwise a longer step or a bisection."""
+        inside, outside, advances = self.inside[rows, self.held], self.outside[rows], self.advances[rows]
         secant = trial + (1 - height) * (trial - self.last[rows]) / (height - self.last_height[rows])
+        doing_well = np.abs(1 - height) < 0.7 * np.abs(1 - self.last_height[rows])
         self.last[rows], self.last_height[rows] = trial, height
-        bracketed = np.isfinite(outside)
-        farthest = np.where(bracketed, outside, inside + _GROWTH * (inside - self.origin[rows]))
-        share = (secant - inside) / (farthest - inside)
-        otherwise = np.where(bracketed, (inside + outside) / 2, farthest)
+
+        stride = np.minimum(2**advances + 1, _LEAP) * (inside - self.origin[rows])
+        farthest = np.where(np.isinf(outside), inside + stride, outside)
+        # An amplitude at a distant x = 0 ranges over many decades, so brackets are halved on a log scale.
+        middle = np.select(
+            [np.sign(inside) * np.sign(outside) < 0, outside == 0, inside == 0],
+            [0.0, inside / np.minimum(4 ** (advances + 1), _LEAP), outside / 2],
+            inside * np.sqrt(outside / inside),
+        )
         # A fit may have seemed outside only because it started too far away, so it gets another try.
-        otherwise = np.where(self.advances[rows] >= 3, farthest, otherwise)
-        return np.where((share > 0) & (share < 1), secant, otherwise)
+        otherwise = np.where(np.isinf(outside) | ((advances >= 3) & (outside != 0)), farthest, middle)
+        share = (secant - inside) / (farthest - inside)
+        return np.where(doing_well & (share > 0) & (share < 1), secant, otherwise)

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
@@ -68,6 +68,8 @@ class LibraryModel(EntryBased):
     """A named model. GET /v1/models gives its equation and the meaning of its parameters."""
 
     type: EntryName
+
+    family: ClassVar[str] = "library"
 
     @property
     def entry(self) -> Entry:

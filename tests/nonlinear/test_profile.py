@@ -1,0 +1,121 @@
+"""Profile-likelihood intervals, against lmfit and against the definition."""
+
+import lmfit
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.optimize import minimize_scalar
+
+from tests.service import answer, coefficients, fit, refusal
+
+X = np.linspace(0.5, 8, 14)
+NOISE = np.random.default_rng(0).standard_normal(len(X))
+DECAY = 3 * np.exp(-0.5 * X) + 1 + 0.12 * NOISE
+
+
+def intervals(**request):
+    return coefficients(fit(**request, intervals="profile"), "ci")
+
+
+def rise_at(request, name, value):
+    """How far the sum of squares has risen with `name` held, in squared standard errors."""
+    best = fit(**request)
+    parameters = {other: {"start": start} for other, start in coefficients(best).items()} | {
+        name: {"fixed": value}
+    }
+    held = {
+        "model": {"type": request["model"], "parameters": parameters},
+        "x_origin": best["data"]["x_origin"],
+    }
+    rise = fit(**request | held)["metrics"]["ss_residual"] - best["metrics"]["ss_residual"]
+    return rise / best["metrics"]["standard_error"] ** 2
+
+
+@pytest.mark.parametrize(
+    ("model", "function"),
+    [
+        (
+            "exponential_decay",
+            lambda x, amplitude=3, rate=0.5, offset=1: amplitude * np.exp(-rate * x) + offset,
+        ),
+        ("michaelis_menten", lambda x, vmax=5, km=2: vmax * x / (km + x)),
+        (
+            "logistic",
+            lambda x, capacity=4, rate=1, midpoint=4: capacity / (1 + np.exp(-rate * (x - midpoint))),
+        ),
+    ],
+)
+def test_agrees_with_lmfit(model, function):
+    y = function(X) + 0.12 * NOISE
+    theirs = lmfit.Model(function).fit(y, x=X).conf_interval(sigmas=[0.95])
+    for name, interval in intervals(x=X, y=y, model=model).items():
+        assert interval == pytest.approx([theirs[name][0][1], theirs[name][-1][1]], rel=2e-4)
+
+
+@pytest.mark.parametrize(
+    ("origin", "x_unit", "y_unit"), [(0, 1, 1), (0, 1e-9, 1e9), (1990, 5, 1), (1.7e9, 60, 1)]
+)
+def test_the_sum_of_squares_has_risen_by_t_squared_at_each_end(origin, x_unit, y_unit):
+    request = {"x": origin + x_unit * X, "y": y_unit * DECAY, "model": "exponential_decay"}
+    for name, ends in intervals(**request).items():
+        for end in ends:
+            assert rise_at(request, name, end) == pytest.approx(stats.t.ppf(0.975, 11) ** 2, rel=1e-4)
+
+
+def test_a_linear_formula_gives_the_asymptotic_interval():
+    request = {"x": X, "y": DECAY, "model": "a + b*log(x)", "sigma": 0.1 + X / 50, "confidence": 0.8}
+    for name, interval in coefficients(fit(**request), "ci").items():
+        assert intervals(**request)[name] == pytest.approx(interval, rel=1e-6)
+
+
+def test_on_the_log_scale():
+    y = 2 * np.exp(-0.3 * X + 0.2 * NOISE)
+    line = coefficients(fit(x=X, y=np.log(y), model="linear"), "ci")
+    found = intervals(x=X, y=y, model="exponential", fit_scale="log")
+    assert found["a"] == pytest.approx(np.exp(line["intercept"]), rel=1e-5)
+    assert found["b"] == pytest.approx(line["slope"], rel=1e-5)
+
+
+def test_an_end_that_the_data_does_not_bound_is_null():
+    y = 100 * X / (100 + X) + 0.7 * NOISE
+    found = intervals(x=X, y=y, model="michaelis_menten")
+    assert found["km"][1] is None
+    assert found["vmax"][1] is None
+
+    def misfit(km):
+        return np.linalg.lstsq((X / (km + X))[:, None], y)[1][0]
+
+    least = minimize_scalar(misfit, bounds=(1, 1e4)).fun
+    assert misfit(found["km"][0]) / least - 1 == pytest.approx(stats.t.ppf(0.975, 12) ** 2 / 12, rel=1e-4)
+
+
+def test_redundant_parameters_are_open_and_the_others_are_not():
+    found = intervals(x=X, y=DECAY, model="(a + b)*exp(-rate*x) + offset")
+    assert found["a"] in (None, [None, None])
+    assert found["rate"] == pytest.approx(
+        intervals(x=X, y=DECAY, model="exponential_decay")["rate"], rel=1e-5
+    )
+
+
+def test_an_interval_stops_at_a_bound_and_a_fixed_parameter_has_none():
+    parameters = {"rate": {"max": 0.5}, "offset": {"fixed": 1}}
+    found = intervals(x=X, y=DECAY, model={"type": "exponential_decay", "parameters": parameters})
+    assert found["rate"][0] < found["rate"][1] == 0.5
+    assert found["offset"] is None
+
+
+def test_exact_data_gives_an_interval_of_no_width():
+    assert intervals(x=X, y=2 * X**1.5, model="power")["b"] == pytest.approx([1.5, 1.5], rel=1e-12)
+
+
+def test_each_series_of_a_batch_gets_its_own():
+    series = [DECAY, 2 * DECAY[::-1], [None] * len(X)]
+    batch = answer("/v1/batch", x=X, y=series, model="exponential_decay", intervals="profile")
+    for index in range(2):
+        for name, interval in intervals(x=X, y=series[index], model="exponential_decay").items():
+            assert coefficients(batch, "ci")[name][index] == pytest.approx(interval, rel=1e-5)
+
+
+def test_is_refused_with_errors_in_x():
+    problem = refusal(x=X, y=DECAY, model="power", sigma=0.1, x_sigma=0.1, intervals="profile")
+    assert problem["code"] == "invalid_request"
