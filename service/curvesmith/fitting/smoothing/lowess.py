@@ -173,4 +173,4 @@ def _bisquare(misses: Floats, least_scale: Floats) -> Floats:
     ranked = np.partition(misses, n // 2, axis=1)
     twice_median = ranked[:, n // 2, None] + ranked[:, : (n + 1) // 2].max(axis=1, keepdims=True)
     u = np.minimum(misses / np.maximum(3 * twice_median, least_scale), 1)
-    return np.square(1 - u * u)
+    return np.asarray((1 - u * u) ** 2)

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+from tests.segmented.oracle import joined_lines, segmented, ss_residual
+from tests.service import coefficients
+
+RNG = np.random.default_rng(5)
+X = RNG.uniform(1, 10, 50)
+Y = joined_lines(X, [1, -2, 0.5], [3.5, 7], 4) + RNG.normal(0, 0.4, 50)
+
+
+def limit_of(response):
+    metrics = response["metrics"]
+    return metrics["ss_residual"] * (1 + stats.t.ppf(0.975, metrics["dof"]) ** 2 / metrics["dof"])
+
+
+def test_the_covariance_agrees_with_curve_fit():
+    sigma = RNG.uniform(0.3, 0.5, 50)
+    response = segmented(X, Y, 3, sigma=sigma, include=["covariance"])
+    start = list(coefficients(response).values())
+    values, covariance = optimize.curve_fit(
+        lambda x, *p: joined_lines(x, p[1:4], p[4:], p[0]), X, Y, start, sigma, absolute_sigma=True
+    )
+    np.testing.assert_allclose(start, values, rtol=1e-7)
+    np.testing.assert_allclose(response["covariance"], covariance, atol=1e-7)
+
+
+def test_a_breaks_profile_ends_where_the_best_other_break_reaches_the_limit():
+    response = segmented(X, Y, 3, intervals="profile")
+    for end in coefficients(response, "ci")["break1"]:
+        least = min(ss_residual(X, Y, [end, other]) for other in np.linspace(6.5, 7.5, 500))
+        assert least == pytest.approx(limit_of(response), rel=1e-4)
+
+
+@pytest.mark.parametrize("name", ["intercept", "slope1", "slope2"])
+def test_a_lines_profile_ends_where_the_best_break_reaches_the_limit(name):
+    x, y = X[X < 7], Y[X < 7]
+    response = segmented(x, y, 2, intervals="profile")
+    held = ["intercept", "slope1", "slope2"].index(name)
+
+    def refitted(value, at):
+        design = np.column_stack([np.ones(len(x)), np.minimum(x, at), np.maximum(x - at, 0)])
+        return np.linalg.lstsq(np.delete(design, held, axis=1), y - value * design[:, held])[1][0]
+
+    for end in coefficients(response, "ci")[name]:
+        least = min(refitted(end, at) for at in np.linspace(2.5, 4.5, 1000))
+        assert least == pytest.approx(limit_of(response), rel=1e-4)
+
+
+def test_a_break_that_the_data_does_not_need_has_no_bounds():
+    x = np.arange(40)
+    response = segmented(x, x + 0.3 * (-1.0) ** x, 2, intervals="profile")
+    assert coefficients(response, "ci")["break1"] is None
