@@ -2,24 +2,27 @@
 
 Near the optimum the sum of squares is flat to rounding when the parameters have only half their digits.
 From there on a step is judged by whether it shrinks the gradient, and the rest of the digits follow.
+Gauss-Newton steps converge only linearly where residuals are large, so there the last two gradients give
+a secant correction (Anderson, J. ACM 12, 1965).
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Flags, Floats
+from curvesmith.fitting.arrays import Flags, Floats, Ints
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.projection import Linearisation, Projection
 from curvesmith.fitting.nonlinear.triangles import triangulate
 
 UNDAMPED, CAUTIOUS = 1e-26, 1e-3  # dampings to begin with: near an optimum, and far from one
-EXACT = 1e-24  # as a tolerance: a step of about 1e-11 standard errors
+EXACT = 1e-24  # as a tolerance: about 1e-11 standard errors
+_LAST_DIGITS = 1e-10  # a change of every parameter by this share of itself is the last that matters
 _NEGLIGIBLE = 1e-11  # a share of the cost that no statistic can tell from nothing
+_CLOSE = 1e-2  # with less of the cost to gain, the gradient is about linear in the parameters
 _STRIKES = 4
-_PACE_STEPS = 12  # a descent that gains less than `_PACE` of its cost in this many steps is only creeping
-_PACE = 1e-7
+_PACE, _PACE_STEPS = 1e-7, 12  # a descent that gains less of its cost in so many steps is only creeping
 _REDUCE = "the number of points, series or parameters"
 
 
@@ -29,6 +32,27 @@ class Descent(NamedTuple):
 
     def take(self, rows: Flags) -> "Descent":
         return Descent(self.end.take(rows), self.settled[rows])
+
+
+class _Step(NamedTuple):
+    values: Floats  # where it leads
+    change: Floats  # triangle·step
+    promise: Floats  # the fall in cost that it should bring
+    length: Floats  # squared, in scaled parameters
+
+
+class _Memory(NamedTuple):
+    """What each row that is still going has learnt on its way."""
+
+    row: Ints
+    damping: Floats
+    scales: Floats  # of the columns; they fade slowly, so a parameter that loses its effect cannot run off
+    aim: Floats  # the pull, with any secant correction
+    reach: Floats  # the fall in cost that an undamped step promises
+    shrinkage: Floats  # of the reach, over the last step
+    refused: Flags
+    strikes: Floats
+    milestone: Floats
 
 
 def descend(
@@ -42,7 +66,7 @@ def descend(
     damping: float = UNDAMPED,
     free: Flags | None = None,
 ) -> Descent:
-    """Go downhill from each row of `start` until a step promises less than `tolerance` of the cost.
+    """Go downhill from each row of `start` until less than `tolerance` of the cost is left to gain.
 
     Parameters that are not `free`, (1 or rows, parameters), keep their start.
     """
@@ -53,65 +77,42 @@ def descend(
     if not projection.names:
         return Descent(end, settled)
     free = None if free is None else np.broadcast_to(free, start.shape)
-    active, dampings, scales = np.arange(rows), np.full(rows, damping), np.zeros(start.shape)
-    refused, strikes, milestone = np.zeros(rows, bool), np.zeros(rows), here.cost.copy()
-    reach = _reach(projection, here, free)
-
+    movable, zeros = _movable(projection, here, free), np.zeros(rows)
+    scales = np.abs(here.triangle).max(axis=1) + 1e-300
+    past = _Memory(
+        np.arange(rows),
+        zeros + damping,
+        scales,
+        here.pull,
+        _reach(here, movable),
+        zeros + 1,
+        ~settled,
+        zeros,
+        here.cost.copy(),
+    )
     for count in range(1, steps + 1):
-        # A memory of each column's size keeps a parameter that is losing its effect from running away.
-        scales = np.maximum(np.abs(here.triangle).max(axis=1), scales / 2 + 1e-300)
-        trial, promise, curvature = _propose(projection, here, scales, dampings, free)
-        small = promise <= tolerance * here.cost + here.rounding**2 * (4 / n)
-        done = small & (refused | (dampings <= UNDAMPED) | (reach <= 4 * promise))
-        if count > _STRIKES:
-            # A formula that cancels inside is noisier than `rounding` says, and keeps refusing tiny steps.
-            strikes += refused & (promise < _NEGLIGIBLE * here.cost)
-            done |= strikes >= _STRIKES
-        if count % _PACE_STEPS == 0:
-            done |= (here.cost > milestone * (1 - _PACE)) & (reach > _PACE * here.cost)
-            milestone = here.cost.copy()
+        step = _propose(projection, here, past, movable)
+        done, arriving = _judge(here, past, step, tolerance, n, count)
         if finished := np.count_nonzero(done):
+            if np.count_nonzero(arriving):
+                projection.advance(here, np.where(arriving[:, None], step.values, here.values))
             if finished == rows:
                 return Descent(here, settled)
-            end.put(active[done], here.take(done))
-            if finished == len(active):
+            end.put(past.row[done], here.take(done))
+            if finished == len(done):
                 return Descent(end, settled)
             going = np.flatnonzero(~done)
             here, points, free = here.take(going), points.take(going), None if free is None else free[going]
-            active, dampings, scales, strikes, milestone, reach, trial, promise, curvature, small = (
-                array[going]
-                for array in (
-                    active,
-                    dampings,
-                    scales,
-                    strikes,
-                    milestone,
-                    reach,
-                    trial,
-                    promise,
-                    curvature,
-                    small,
-                )
-            )
+            past, step = _Memory(*(field[going] for field in past)), _Step(*(field[going] for field in step))
 
-        budget.spend(projection.work(len(active), n), _REDUCE)
-        there = projection.linearise(points, trial)
-        fall, blur, next_reach = here.cost - there.cost, here.blur(n), _reach(projection, there, free)
-        blurred = np.abs(fall) <= blur
-        refused = ~np.where(blurred, next_reach < reach, fall > there.blur(n) - blur)
-        quality = np.where(blurred, 1.0, fall / promise)
-        dampings = np.where(
-            refused | (quality < 0.25),
-            (dampings + curvature) * np.where(refused, 3.0, 1.5)
-            - curvature,  # shortens the step as many times
-            np.maximum(dampings * np.where(small, 0.0, np.where(quality > 0.75, 0.1, 1.0)), UNDAMPED),
-        )
-        if np.count_nonzero(refused):
-            there.put(refused, here.take(refused))
-            next_reach[refused] = reach[refused]
-        here, reach = there, next_reach
-    end.put(active, here)
-    settled[active] = reach < _NEGLIGIBLE * here.cost
+        budget.spend(projection.work(len(past.row), n), _REDUCE)
+        there = projection.linearise(points, step.values)
+        past = _learn(past, here, there, step, _movable(projection, there, free), tolerance, n, count)
+        if np.count_nonzero(past.refused):
+            there.put(past.refused, here.take(past.refused))
+        here, movable = there, _movable(projection, there, free)
+    end.put(past.row, here)
+    settled[past.row] = past.reach < _NEGLIGIBLE * here.cost
     return Descent(end, settled)
 
 
@@ -128,35 +129,101 @@ def _movable(projection: Projection, here: Linearisation, free: Flags | None) ->
     return ~stuck if free is None else free & ~stuck
 
 
-def _reach(projection: Projection, here: Linearisation, free: Flags | None) -> Floats:
-    """The fall in cost that an undamped step promises."""
-    pull, movable = here.pull, _movable(projection, here, free)
+def _reach(here: Linearisation, movable: Flags | None) -> Floats:
+    pull = here.pull
     if movable is not None:
         columns = np.concatenate([(here.triangle * movable[:, None, :]).transpose(2, 0, 1), pull[None]])
         pull = triangulate(columns)[0][:, :-1, -1]
     return np.asarray(np.vecdot(pull, pull))
 
 
-def _propose(
-    projection: Projection, here: Linearisation, scales: Floats, dampings: Floats, free: Flags | None
-) -> tuple[Floats, Floats, Floats]:
-    """The next values, the fall in cost that they promise, and the curvature along the way."""
-    matrix, movable = here.triangle / scales[:, None, :], _movable(projection, here, free)
+def _propose(projection: Projection, here: Linearisation, past: _Memory, movable: Flags | None) -> _Step:
+    matrix = here.triangle / past.scales[:, None, :]
     if movable is not None:
         matrix *= movable[:, None, :]
-    step = _damped_step(matrix, here.pull, dampings)
-    change = np.matvec(matrix, step)
-    square, length = np.vecdot(change, change), np.vecdot(step, step)
-    trial = here.values + step / scales
+    step = _damped_step(matrix, past.aim, past.damping)
+    change, length = np.matvec(matrix, step), np.vecdot(step, step)
+    values = here.values + step / past.scales
     if projection.bounded and np.count_nonzero(
-        stopped := (trial < projection.lower) | (trial > projection.upper)
+        stopped := (values < projection.lower) | (values > projection.upper)
     ):
         # The others were counting on a move that a bound forbids, so they choose again.
-        inside = np.clip(trial, projection.lower, projection.upper)
-        left = here.pull - np.matvec(matrix, (inside - here.values) * scales * stopped)
-        others = here.values + _damped_step(matrix * ~stopped[:, None, :], left, dampings) / scales
-        trial = np.where(stopped, inside, np.clip(others, projection.lower, projection.upper))
-    return trial, np.fmax(square + 2 * dampings * length, 0), square / (length + 1e-300)
+        inside = np.clip(values, projection.lower, projection.upper)
+        left = past.aim - np.matvec(matrix, (inside - here.values) * past.scales * stopped)
+        others = here.values + _damped_step(matrix * ~stopped[:, None, :], left, past.damping) / past.scales
+        values = np.where(stopped, inside, np.clip(others, projection.lower, projection.upper))
+    return _Step(values, change, np.abs(np.vecdot(change, here.pull)) + past.damping * length, length)
+
+
+def _judge(
+    here: Linearisation, past: _Memory, step: _Step, tolerance: float, n: int, count: int
+) -> tuple[Flags, Flags]:
+    """Which rows are done, and which of those can take their last step without looking."""
+    noise = here.rounding**2 * (4 / n)
+    done = arriving = step.promise <= tolerance**0.4 * here.cost + noise
+    if np.count_nonzero(done):
+        whole = past.reach <= 2 * step.promise  # damping is not what keeps the step short
+        enough = tolerance * here.cost
+        digits = np.abs(step.values / here.values - 1).max(axis=1) ** 2 * past.shrinkage <= _LAST_DIGITS**2
+        arriving = (
+            done & whole & (step.promise > noise) & (digits | (step.promise * past.shrinkage <= enough))
+        )
+        done = arriving | (step.promise <= enough + noise) & (
+            whole | past.refused | (past.damping <= UNDAMPED)
+        )
+    if count > _STRIKES:
+        done = done | (past.strikes >= _STRIKES) | np.isnan(step.promise)
+    if count % _PACE_STEPS == 0:
+        done = done | (here.cost > past.milestone * (1 - _PACE)) & (past.reach > _PACE * here.cost)
+    return done, arriving
+
+
+def _learn(
+    past: _Memory,
+    here: Linearisation,
+    there: Linearisation,
+    step: _Step,
+    movable: Flags | None,
+    tolerance: float,
+    n: int,
+    count: int,
+) -> _Memory:
+    fall, reach = here.cost - there.cost, _reach(there, movable)
+    blur = here.blur(n)
+    blurred = np.abs(fall) <= blur
+    refused = ~np.where(blurred, reach < past.reach, fall > there.blur(n) - blur)
+    quality = np.where(blurred, 1.0, fall / step.promise)
+    easing = np.where(quality > 0.75, 0.1, 1.0) * (step.promise > tolerance**0.5 * here.cost)
+    damping = np.maximum(past.damping * easing, UNDAMPED)
+    scales = np.maximum(np.abs(there.triangle).max(axis=1), past.scales / 2 + 1e-300)
+    aim, shrinkage, strikes = there.pull, np.fmin(reach / past.reach, 1), past.strikes
+
+    close = past.reach < _CLOSE * here.cost
+    if np.count_nonzero(close):
+        turn = here.pull - there.pull
+        correction = (step.change - turn) * (np.vecdot(aim, turn) / np.vecdot(turn, turn))[:, None]
+        close &= (np.vecdot(correction, aim) > -0.9 * reach) & (
+            np.vecdot(correction, correction) < 25 * reach
+        )
+        aim = np.where(
+            (close if movable is None else close & movable.all(axis=1))[:, None], aim + correction, aim
+        )
+    if np.count_nonzero(poor := refused | (quality < 0.25)):
+        # Adding this much damping shortens the step three times, or one and a half.
+        curvature = np.vecdot(step.change, step.change) / (step.length + 1e-300)
+        damping = np.where(
+            poor, (past.damping + curvature) * np.where(refused, 3.0, 1.5) - curvature, damping
+        )
+        damping = np.fmax(damping, UNDAMPED)
+        aim, scales = (
+            np.where(refused[:, None], here.pull, aim),
+            np.where(refused[:, None], past.scales, scales),
+        )
+        reach, shrinkage = np.where(refused, past.reach, reach), np.where(refused, 1, shrinkage)
+        # A formula that cancels inside is noisier than `rounding` says, and keeps refusing tiny steps.
+        strikes = strikes + (refused & (step.promise < _NEGLIGIBLE * here.cost))
+    milestone = here.cost.copy() if count % _PACE_STEPS == 0 else past.milestone
+    return _Memory(past.row, damping, scales, aim, reach, shrinkage, refused, strikes, milestone)
 
 
 def _damped_step(matrix: Floats, pull: Floats, dampings: Floats) -> Floats:

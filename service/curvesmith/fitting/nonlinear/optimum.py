@@ -43,9 +43,7 @@ def follow_optimum(problem: Problem, sample: Sample, previous: Floats, budget: B
         return Optimum(previous, np.ones(len(previous), bool), np.zeros(len(previous)))
     points, origin = _with_elapsed(problem, Points.of(sample))
     start = previous[:, [problem.whole.names.index(name) for name in problem.plan.names]]
-    return _recover(
-        problem, descend(problem.plan.projection, points, start, budget, tolerance=1e-16).end, origin
-    )
+    return _recover(problem, descend(problem.plan.projection, points, start, budget).end, origin)
 
 
 def _search(problem: Problem, points: Points, budget: Budget) -> Optimum:
@@ -78,4 +76,6 @@ def _recover(problem: Problem, end: Linearisation, origin: Floats) -> Optimum:
     values, exponents = outputs[:, : len(problem.bounds)], outputs[:, len(problem.bounds) :]
     if not np.isfinite(values).all():
         values = np.nan_to_num(values, posinf=1e300, neginf=-1e300)  # as b is from A·b when A is 0
+    if problem.whole.bounded:
+        values = np.clip(values, problem.whole.lower, problem.whole.upper)
     return Optimum(values, np.isfinite(end.cost), np.abs(exponents).max(axis=1))

@@ -5,13 +5,14 @@ linearised in θ with Kaufman's Jacobian (BIT 15, 1975), whose gradient is exact
 the ordinary problem in all parameters.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from curvesmith.fitting.arrays import EPSILON, Flags, Floats, Ints, blocks
+from curvesmith.fitting.arrays import BLOCK_NUMBERS, EPSILON, Flags, Floats, Ints, blocks
 from curvesmith.fitting.budget import CALL_WORK
 from curvesmith.fitting.formula.derivatives import differentiate
 from curvesmith.fitting.formula.program import Program
@@ -32,15 +33,16 @@ class Linearisation(NamedTuple):
     rounding: Floats  # (rows,): the length that rounding errors alone would give the residuals
     triangle: Floats  # (rows, nonlinear, nonlinear)
     pull: Floats  # (rows, nonlinear)
+    coupling: Floats = np.empty((1, 0, 0))  # (rows, columns, width - 1): R's rows for the linear coefficients
 
     @staticmethod
     def nowhere(rows: int, projection: "Projection") -> "Linearisation":
         """What any fit beats."""
         size, count = len(projection.names), len(projection.columns)
-        values, linear, rounding = np.ones((rows, size)), np.zeros((rows, count)), np.zeros(rows)
-        return Linearisation(
-            values, linear, rounding + np.inf, rounding, np.zeros((rows, size, size)), 0 * values
-        )
+        shapes = (size,), (count,), (), (), (size, size), (size,), (count, projection.width - 1)
+        blank = Linearisation(*(np.zeros((rows, *shape)) for shape in shapes))
+        blank.values[:], blank.cost[:] = 1, np.inf
+        return blank
 
     def take(self, rows: Ints | Flags) -> "Linearisation":
         return Linearisation(*(field[rows] for field in self))
@@ -51,7 +53,7 @@ class Linearisation(NamedTuple):
 
     def blur(self, n: int) -> Floats:
         """How far rounding may have moved the cost."""
-        return self.rounding * (self.rounding + 8 * np.sqrt(self.cost / n))
+        return self.rounding * (self.rounding + np.sqrt(self.cost * (64 / n)))
 
 
 class Projection:
@@ -64,7 +66,8 @@ class Projection:
         self.lower, self.upper = np.array(list(bounds.values())).reshape(-1, 2).T
         self.bounded = any(pair != UNBOUNDED for pair in bounds.values())
         self.linear_bounds = [pair for _, pair in columns]
-        self._linear_bounded = any(pair != UNBOUNDED for pair in self.linear_bounds)
+        limited = any(pair != UNBOUNDED for pair in self.linear_bounds)
+        self._limits = np.array(self.linear_bounds).T if limited else None
 
         parts = [*self.columns, offset]
         pairs = [
@@ -110,7 +113,7 @@ class Projection:
         if points.roots is not None:
             stack *= points.roots
         slopes = stack[len(self.columns) : -1]
-        if not np.isfinite(slopes.sum()):
+        if not math.isfinite(slopes.sum()):
             slopes[~np.isfinite(slopes)] = (
                 0  # as at the foot of a square root: one point must not stop the rest
             )
@@ -119,41 +122,59 @@ class Projection:
     def linearise(self, points: Points, values: Floats) -> Linearisation:
         triangle, lengths = self._compress(points, values)
         count = len(self.columns)
-        weights = np.ones((len(values), count + 1))
-        if self._linear_bounded:
-            weights[:, :count], triangle = solve_within(triangle, *np.array(self.linear_bounds).T)
-        elif count:
-            weights[:, :count] = back_substitute(triangle[:, :count, :count], triangle[:, :count, -1])
-        linear, weights = weights[:, :count], weights[:, self._part_of]
-
-        left = triangle[:, count:, -1]
-        cost = np.vecdot(left, left)
-        # Every term, and every parameter's last digit, adds its own rounding to the residuals.
-        sizes = np.concatenate([linear, weights * values[:, self._parameter_of]], axis=1)
-        rounding = EPSILON * (np.vecdot(np.abs(sizes), lengths[:, :-1]) + lengths[:, -1])
-        jacobian, pull = triangle[:, count:-1, count:-1] * weights[:, None, :], left[:, :-1]
+        if self._limits is None:
+            linear = back_substitute(triangle[:, :count, :count], triangle[:, :count, -1])
+        else:
+            linear, triangle = solve_within(triangle, *self._limits)
+        weights, left = self._weights(linear), triangle[:, count:, -1]
+        cost, jacobian, pull = (
+            np.vecdot(left, left),
+            triangle[:, count:-1, count:-1] * weights[:, None, :],
+            left[:, :-1],
+        )
         if self._gather is not None:
             joined = np.concatenate([jacobian @ self._gather, pull[:, :, None]], axis=2)
             reduced = triangulate(joined.transpose(2, 0, 1).copy())[0]
             jacobian, pull = reduced[:, :-1, :-1], reduced[:, :-1, -1]
-        undefined = ~np.isfinite(cost + rounding * rounding)
-        if np.count_nonzero(undefined):
+
+        # Every term, and every parameter's last digit, adds its own rounding to the residuals.
+        sizes = np.concatenate([linear, weights * values.take(self._parameter_of, axis=1)], axis=1)
+        rounding = EPSILON * (np.vecdot(np.abs(sizes), lengths[:, :-1]) + lengths[:, -1])
+        if not math.isfinite(cost.sum() + rounding @ rounding):
+            undefined = ~np.isfinite(cost + rounding * rounding)
             cost[undefined], rounding[undefined], jacobian[undefined], pull[undefined] = np.inf, 1, 0, 0
-        return Linearisation(values, linear, cost, rounding, jacobian, pull)
+        return Linearisation(values, linear, cost, rounding, jacobian, pull, triangle[:, :count, :-1])
+
+    def advance(self, here: Linearisation, values: Floats) -> None:
+        """Move `here` to values so near that the linearisation says all there is to say."""
+        step, count = values - here.values, len(self.columns)
+        change = np.matvec(here.triangle, step)
+        if count:
+            slopes = self._weights(here.linear) * step.take(self._parameter_of, axis=1)
+            here.linear[:] -= back_substitute(
+                here.coupling[..., :count], np.matvec(here.coupling[..., count:], slopes)
+            )
+        here.values[:] = values
+        here.cost[:] -= np.vecdot(change, here.pull)
+        here.pull[:] -= change
+
+    def _weights(self, linear: Floats) -> Floats:
+        """What each derivative in the stack is multiplied by: its column's coefficient, or 1 for the offset."""
+        weights = np.ones((len(linear), len(self.columns) + 1))
+        weights[:, :-1] = linear
+        return weights.take(self._part_of, axis=1)
 
     def _compress(self, points: Points, values: Floats) -> tuple[Floats, Floats]:
         """R and the lengths of `stack`, which is only ever built in blocks that fit the cache."""
+        if len(values) * points.n * self.width <= BLOCK_NUMBERS:
+            return triangulate(self.stack(points, values))
         pieces = list(blocks(points.n, self.width))
         if len(pieces) > 1:
-            triangles, lengths = zip(
-                *(self._compress(points.part(piece), values) for piece in pieces), strict=True
-            )
-            return triangulate(np.concatenate(triangles, axis=1).transpose(2, 0, 1).copy())
-        groups = list(blocks(len(values), points.n * self.width))
-        if len(groups) == 1:
-            return triangulate(self.stack(points, values))
+            parts = [self._compress(points.part(piece), values)[0] for piece in pieces]
+            return triangulate(np.concatenate(parts, axis=1).transpose(2, 0, 1).copy())
+        groups = blocks(len(values), points.n * self.width)
         triangles, lengths = zip(
-            *(self._compress(points.take(rows), values[rows]) for rows in groups), strict=True
+            *(triangulate(self.stack(points.take(rows), values[rows])) for rows in groups), strict=True
         )
         return np.concatenate(triangles), np.concatenate(lengths)
 

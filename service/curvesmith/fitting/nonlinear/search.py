@@ -13,7 +13,7 @@ import numpy as np
 from curvesmith.fitting.arrays import Flags, Floats, Ints, blocks, take_series
 from curvesmith.fitting.budget import CALL_WORK, Budget
 from curvesmith.fitting.likelihood import pattern_score
-from curvesmith.fitting.nonlinear.descent import CAUTIOUS, Descent, descend
+from curvesmith.fitting.nonlinear.descent import CAUTIOUS, EXACT, Descent, descend
 from curvesmith.fitting.nonlinear.plan import Plan
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.projection import UNBOUNDED, Linearisation
@@ -23,7 +23,7 @@ from curvesmith.fitting.nonlinear.thinning import thin
 
 _THINNED = 256  # points in the stand-in for a sample of more than twice as many
 _MOST_ROUNDS = 12
-_ROUGH, _FINE = 1e-8, 1e-16  # tolerances: for telling optima apart, and for the winner
+_ROUGH = 1e-7  # the tolerance that tells optima apart
 _SAME, _ALIKE = 1e-7, 1e-4  # shares of the cost: within which one optimum ties, and two starts agree
 _PATTERN = 2.0  # standard deviations of `pattern_score`
 _STRONG = 5.0  # standard errors
@@ -106,7 +106,7 @@ class Search:
         """
         count, entrants, _ = starts.shape
         if entrants == 1:
-            self._adopt(series, self._descend(scout.few, starts[:, 0], _FINE, 200))
+            self._adopt(series, self._descend(scout.few, starts[:, 0], EXACT, 200))
             return np.ones(count)
         values, ranks, rows = starts.copy(), np.zeros((count, entrants)), np.arange(count)[:, None]
         running = np.ones((count, entrants), bool)
@@ -122,7 +122,7 @@ class Search:
         winner = ranks.argmin(axis=1)
         better = np.flatnonzero(ranks.min(axis=1) < self._record[series] * (1 - _SAME))
         if better.size:
-            finish = self._descend(scout.few.take(better), values[better, winner[better]], _FINE, 200)
+            finish = self._descend(scout.few.take(better), values[better, winner[better]], EXACT, 200)
             self._adopt(series[better], finish)
         return np.asarray((ranks[:, :independent] <= self._record[series, None] * (1 + _ALIKE)).sum(axis=1))
 
@@ -135,9 +135,7 @@ class Search:
         self._record[series] = ranks
         if self._scout.few is not self._scout.points and series.size:
             points = self._scout.points.take(series)
-            descent = descend(
-                self._projection, points, descent.end.values, self._budget, tolerance=_FINE, steps=100
-            )
+            descent = descend(self._projection, points, descent.end.values, self._budget, steps=100)
             better = descent.end.cost < self._best.cost[series]
             series, descent = series[better], descent.take(better)
         self._best.put(series, descent.end)
