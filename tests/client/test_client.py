@@ -148,6 +148,18 @@ def test_the_async_client_gives_the_same(client, monkeypatch):
     assert asyncio.run(use()) == (fit.json, fit.predict([7]).json, client.batch(X, [Y] * 3, "linear").json)
 
 
+def test_a_body_of_several_pieces_reaches_a_real_server(server):
+    x = np.linspace(0, 1, 100_000)
+
+    async def awaited():
+        async with AsyncClient(server.url) as client:
+            return await client.fit(x, 3 * x, "linear", predict=False)
+
+    with Client(server.url) as client:
+        for fit in (client.fit(x, 3 * x, "linear", predict=False), asyncio.run(awaited())):
+            assert (fit.metrics.n, fit["slope"].value) == (len(x), pytest.approx(3))
+
+
 def test_methods_show_their_signatures(client):
     assert list(inspect.signature(client.fit).parameters)[:3] == ["x", "y", "model"]
     assert list(inspect.signature(client.fit(X, Y, "linear").integrate).parameters) == ["low", "high"]

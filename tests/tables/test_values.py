@@ -70,6 +70,10 @@ def test_a_day_and_its_time_in_two_cells(text):
     assert table.column("v", "y").values.tolist() == [7]
 
 
+def test_times_that_are_the_readings():
+    assert xy(read("day,lap\n2024-01-31,0:25:10\n")) == (["2024-01-31"], [1510])
+
+
 def test_times_run_on_past_midnight():
     assert xy(read(dated(["23:59:00", "23:59:30", "00:00:00.5"])))[0] == [86_340, 86_370, 86_400.5]
 
@@ -99,6 +103,8 @@ def test_dates_are_x_even_when_second():
         ("t\tv\n1\t1.234\n2\t2.345\n", [1.234, 2.345]),
         ("t;v\n1;1,234\n2;2,345\n", [1.234, 2.345]),
         ('t,v\n1,"1,234"\n2,987\n', [1234, 987]),
+        ("t,v\n1,.5\n2,+1.\n3,007\n4,123456789012345678901234\n", [0.5, 1, 7, 123456789012345678901234.0]),
+        ("t;v;note\n1;1,5;a,b\n2;1,250;c\n", [1.5, 1.25]),
         ("t;v\n1;1.5\n2;2,5\n", [1.5, 2.5]),
         ("t,v\n1,12%\n2,１３\n3,14%\n", [12, 13, 14]),
         ("t,v\n1,(2.5)\n2,3.5-\n", [-2.5, -3.5]),

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from curvesmith.tables.table import Selection, Table
 
 _MOST_PANELS = 4
+_MOST_COEFFICIENTS = 60
 
 
 def fit(
@@ -51,7 +52,7 @@ def fit(
         selection.annotate(result.json)
         if save:
             result.save(save)
-        session.show(result, service)
+        session.show(result, service, _MOST_COEFFICIENTS)
 
 
 def compare(
@@ -87,7 +88,7 @@ def compare(
         selection.annotate(result.best.json)
         if save:
             result.best.save(save)
-        session.show(result, service)
+        session.show(result, service, _MOST_COEFFICIENTS)
 
 
 def batch(

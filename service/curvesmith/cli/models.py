@@ -41,7 +41,7 @@ def _description(entry: dict[str, Any]) -> str:
 
     tables = {
         "parameter": [[each["name"], each["meaning"]] for each in entry["parameters"]],
-        "derived": [[each["name"], f"{each['meaning']}: {each['expression']}"] for each in entry["derived"]],
+        "derived": [[each["name"], f"{each['meaning']} ({each['expression']})"] for each in entry["derived"]],
         "option": [[each["name"], usage(each)] for each in entry["options"]],
     }
     head = "\n".join(

@@ -92,11 +92,11 @@ def read_file(data: Data, form: Form, *, series_in_columns: bool = False) -> Tab
         return read_table(data.file.read(), Hints(**asdict(form)), Budget(limits))
 
 
-def show(result: Displayed, service: Service) -> None:
+def show(result: Displayed, service: Service, rows: int | None = None) -> None:
     if service.as_json:
         print_json(result.json)
     else:
-        print_text(result.summary(rows=None))
+        print_text(result.summary(rows))
 
 
 def print_csv(columns: dict[str, Any], remarks: list[str]) -> None:

@@ -4,7 +4,7 @@ A job is a generator: it yields requests, is sent their responses, and returns a
 job is written once, and a blocking client and an async client only differ in how they run one.
 """
 
-from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import update_wrapper
 from types import MethodType
@@ -20,6 +20,8 @@ T = TypeVar("T")
 P = ParamSpec("P")
 Json: TypeAlias = dict[str, Any]
 
+_PIECE = 1 << 20
+
 
 @dataclass(frozen=True)
 class Request:
@@ -31,10 +33,29 @@ class Request:
     def build(self, http: httpx.Client | httpx.AsyncClient) -> httpx.Request:
         if self.body is None:
             return http.build_request("GET", self.path)
-        if self.file is not None:
-            return http.build_request("POST", self.path, data=self.body, files={"file": ("table", self.file)})
-        headers = {"content-type": "application/json"}
-        return http.build_request("POST", self.path, content=encode(self.body), headers=headers)
+        if self.file is None:
+            headers = {"content-type": "application/json"}
+            built = http.build_request("POST", self.path, content=encode(self.body), headers=headers)
+        else:
+            built = http.build_request(
+                "POST", self.path, data=self.body, files={"file": ("table", self.file)}
+            )
+        built.stream = _Pieces(built.read())
+        return built
+
+
+@dataclass(frozen=True)
+class _Pieces(httpx.SyncByteStream, httpx.AsyncByteStream):
+    """httpx copies what is left of a piece after every send, so one large piece takes quadratic time."""
+
+    body: bytes
+
+    def __iter__(self) -> Iterator[bytes]:
+        return (self.body[start : start + _PIECE] for start in range(0, len(self.body), _PIECE))
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        for piece in self:
+            yield piece
 
 
 @dataclass(frozen=True)

@@ -213,7 +213,7 @@ class Batch(Displayed):
     def columns(self) -> dict[str, Any]:
         """One row a series, as `pandas.DataFrame` takes it."""
         columns: dict[str, Any] = {"series": self.names, "status": self.json["status"]}
-        columns |= {key: getattr(self.metrics, key) for key in ("n", "r_squared", "rmse")}
+        columns |= {key: self.json["metrics"][key] for key in ("n", "r_squared", "rmse")}
         for name, estimates in (self.coefficients | self.derived).items():
             free_name = f"{name}_value" if name in columns else name
             columns |= {free_name: estimates.value, f"{name}_stderr": estimates.stderr}

@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 
+from curvesmith.fitting.arrays import blocks
 from curvesmith.tables.cells import CLOCK, COMMENT_MARK, DATE, VALUES, WORDS, Kinds, count, shape_of
 from curvesmith.tables.dates import MONTH_NAME
 from curvesmith.tables.grid import SEPARATOR, join_cells
@@ -15,16 +16,18 @@ _WORD = re.compile(
     r"|\d+:[\d:.]+ [AP]M\b|[^ \t]+",
     re.IGNORECASE,
 )
-_NOT_NUMERIC = re.compile(r"[^-+.,:/\deE \t]")
+_WITHOUT_NUMERIC = str.maketrans("", "", "0123456789-+.,:/eE \t")
 _FUSED = re.compile(r"(?<=\d)(?=-\d*\.\d)")  # Fortran leaves no space before a minus that fills its field
 _NAME_WITH_UNIT = re.compile(rf"\S+(?: (?:{BRACKETED.pattern}|/ \S+))?")
 _SAMPLED_LINES = 500
 
 
+def _is_numeric(text: str) -> bool:
+    return not text.translate(_WITHOUT_NUMERIC)
+
+
 def words(line: str) -> list[str]:
-    if _NOT_NUMERIC.search(line):
-        return [word.strip('"') for word in _WORD.findall(line)]
-    return line.split()
+    return line.split() if _is_numeric(line) else [word.strip('"') for word in _WORD.findall(line)]
 
 
 def cut_aligned(lines: list[str]) -> list[str]:
@@ -35,8 +38,13 @@ def cut_aligned(lines: list[str]) -> list[str]:
         kinds = known.of_row(words(shape_of(line)))
         return not COMMENT_MARK.match(line) and count(kinds, VALUES) >= max(1, count(kinds, WORDS))
 
-    rows = [SEPARATOR.join(words(line)) for line in lines]
-    widths = np.array([row.count(SEPARATOR) + 1 for row in rows])
+    rows: list[str] = []
+    widths = np.empty(len(lines), np.intp)
+    for block in blocks(len(lines), 64):
+        cut = str.split if _is_numeric("".join(lines[block])) else words
+        cells = list(map(cut, lines[block]))
+        rows += map(SEPARATOR.join, cells)
+        widths[block] = list(map(len, cells))
     stride = -(-len(lines) // _SAMPLED_LINES)
     sample = np.array([row for row in range(0, len(lines), stride) if holds_data(lines[row])], np.intp)
     if not len(sample):

@@ -168,17 +168,18 @@ def _assuming(column: Column, assumption: str) -> Column:
 def _with_times_of_day(columns: list[Column]) -> list[Column]:
     """A column of days takes the times beside it; times that stand alone run on past midnight."""
     result = list(columns)
-    for at, (left, right) in enumerate(pairwise(columns)):
+    has_readings = any(column.kind == "number" for column in columns)  # otherwise the times are the readings
+    for at, (left, right) in enumerate(pairwise(columns) if has_readings else ()):
         for place, days, times in ((at, left, right), (at + 1, right, left)):
-            if (days.kind, times.kind) == ("date", "time") and not days.doubt and _are_days(result[place]):
+            if (days.kind, times.kind) == ("date", "time") and _complete_each_other(result[place], times):
                 joined = replace(days, values=after(days.values, times.values))
                 result[place] = _assuming(joined, f"was given the times of day in {quote(times.name)}")
     return [replace(c, values=_past_midnight(c.values)) if c.kind == "time" else c for c in result]
 
 
-def _are_days(column: Column) -> bool:
-    dates = column.values[~np.isnat(column.values)]
-    return bool((dates == dates.astype("datetime64[D]")).all())
+def _complete_each_other(days: Column, times: Column) -> bool:
+    dates = days.values[~np.isnat(days.values)]
+    return bool((dates == dates.astype("datetime64[D]")).all() and not (times.values > _DAY_SECONDS).any())
 
 
 def _past_midnight(seconds: Floats) -> Floats:

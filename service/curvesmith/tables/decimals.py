@@ -10,7 +10,7 @@ from curvesmith.fitting.arrays import Flags, Floats
 from curvesmith.fitting.budget import Budget
 from curvesmith.tables.cells import NUMBER, QUANTITY
 from curvesmith.tables.grid import REDUCE
-from curvesmith.tables.numbers import PLAIN, Spelling, spelling
+from curvesmith.tables.numbers import PLAIN, Spelling, parse_plain, spelling
 from curvesmith.tables.source import Source
 
 _LEADING_ZERO = re.compile(r"(?<![\d.,])0([.,])\d")
@@ -81,7 +81,7 @@ class Numerals:
         ]
         plain = self.source.where(is_plain)
         if plain.any():
-            values[plain] = np.array("\n".join(cells[plain]).replace(mark, ".").split("\n"), np.float64)
+            values[plain] = parse_plain("\n".join(cells[plain].tolist()), "\n", mark)
         rest = self.source.where([number is not None for number in self.spellings]) & ~plain
         budget.spend(_WORK_PER_SPELLING * int(rest.sum()), REDUCE)
         values[rest] = [_value(cell, mark) for cell in cells[rest]]

@@ -42,7 +42,7 @@ def read_text(data: bytes, hints: Hints, budget: Budget) -> tuple[Grid, str]:
     for padding in "\0\x1a\ufeff" + SEPARATOR:  # loggers pad with NUL, and DOS ends a file with Ctrl-Z
         text = text.replace(padding, "")
     chosen = chosen_lines(text.count("\n") + 1, hints, budget)
-    budget.spend(500 * chosen.stop, REDUCE)
+    budget.spend(500 * chosen.stop, REDUCE, memory=2 * len(text) + 100 * chosen.stop)
     lines = text.split("\n")[chosen]
     require_at_most(max(map(len, lines), default=0), _LONGEST_LINE, "characters in one line", "/file")
     if not any(map(str.strip, lines)):

@@ -112,6 +112,8 @@ def find_layout(grid: Grid) -> Layout | None:
     first, end, header = _extent(grid, template, roles)
 
     rows = first + np.flatnonzero(roles[first:end] >= Role.LABELLED)
+    if not len(rows):
+        return None
     is_skipped = roles != Role.BLANK
     is_skipped[rows] = is_skipped[list(header.rows)] = False
     skipped = np.flatnonzero(is_skipped)

@@ -3,7 +3,12 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
+import numpy as np
+import simdjson
+
+from curvesmith.fitting.arrays import Floats
 from curvesmith.tables.units import is_unit
 
 PLAIN = re.compile(r" *[-+]?(?:9+\.?9*|\.9+)(?:[eE][-+]?9+)? *")  # the shapes that C reads as they stand
@@ -56,3 +61,13 @@ def spelling(text: str) -> Spelling | None:
             size = float(f"{bare}e{parts['exponent'] or 0}")
             readings[mark] = -size if signs in ("-", "(") else size
     return Spelling(readings, parts["currency"] or parts["unit"] or "") if readings else None
+
+
+def parse_plain(text: str, separator: str, mark: str) -> Floats:
+    """Many plain numbers. A JSON parser is several times faster than C's, but refuses .5, +1 and 007."""
+    listed = text.replace(mark, ".").replace(separator, ",")
+    try:
+        array: Any = simdjson.Parser().parse(f"[{listed}]".encode())
+        return np.frombuffer(array.as_buffer(of_type="d"))
+    except (ValueError, RuntimeError):
+        return np.array(listed.split(","), np.float64)

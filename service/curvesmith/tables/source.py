@@ -12,7 +12,7 @@ from curvesmith.fitting.arrays import Flags, Floats, Ints, blocks
 from curvesmith.fitting.budget import Budget
 from curvesmith.tables.cells import Kinds
 from curvesmith.tables.grid import REDUCE, Grid
-from curvesmith.tables.numbers import PLAIN
+from curvesmith.tables.numbers import PLAIN, parse_plain, spelling
 
 
 @dataclass(frozen=True)
@@ -56,14 +56,7 @@ def read_sources(grid: Grid, rows: Ints, columns: range, decimal: str | None, bu
     shapes = {column: [pattern[column] for pattern in padded] for column in columns}
     distinct = {column: list(dict.fromkeys(shapes[column])) for column in columns}
 
-    # Where the file has a comma or one is declared, 1.234 may be a thousand, and its text is needed.
-    has_comma = decimal == "," or any("9,9" in shape for column in columns for shape in distinct[column])
-    plain = [
-        column
-        for column in columns
-        if all(map(PLAIN.fullmatch, distinct[column]))
-        and not (has_comma and "." in "".join(distinct[column]))
-    ]
+    mark, plain = _plain_columns(distinct, decimal)
     others = [column for column in columns if column not in plain]
     budget.spend(
         len(rows) * (200 * len(plain) + 500 * len(others)),
@@ -72,11 +65,12 @@ def read_sources(grid: Grid, rows: Ints, columns: range, decimal: str | None, bu
     )
     is_unbroken = rows[-1] - rows[0] + 1 == len(rows)
     texts = grid.rows[rows[0] : rows[-1] + 1] if is_unbroken else [grid.rows[row] for row in rows.tolist()]
+    widths = np.array([len(pattern) for pattern in patterns])[pattern_of]
     cells: dict[int, NDArray[Any]] = {}
     if plain:
-        cells.update(zip(plain, _plain_numbers(texts, grid.separator, plain), strict=True))
+        is_all = bool((widths == len(plain)).all())
+        cells.update(zip(plain, _plain_numbers(texts, grid.separator, mark, plain, is_all), strict=True))
     if others:
-        widths = np.array([len(pattern) for pattern in patterns])[pattern_of]
         cells.update(zip(others, _texts(texts, grid.separator, widths, others), strict=True))
 
     known = Kinds()
@@ -90,9 +84,31 @@ def read_sources(grid: Grid, rows: Ints, columns: range, decimal: str | None, bu
     return sources
 
 
-def _plain_numbers(rows: list[str], separator: str, columns: list[int]) -> Floats:
-    numbers = np.loadtxt(rows, delimiter=separator, usecols=columns, comments=None, ndmin=2)
-    return np.ascontiguousarray(numbers.T)
+def _plain_columns(shapes: dict[int, list[str]], decimal: str | None) -> tuple[str, list[int]]:
+    """A decimal mark, and the columns that are sure to be plain numbers with that mark."""
+    if decimal != "," and not any("9,9" in shape for column in shapes.values() for shape in column):
+        return ".", [at for at, column in shapes.items() if all(map(PLAIN.fullmatch, column))]
+
+    def is_sure(column: list[str]) -> bool:
+        if not all("." not in shape and PLAIN.fullmatch(shape.replace(",", ".")) for shape in column):
+            return False
+        marks = {number.proven_mark for number in map(spelling, column) if number}
+        return "," not in "".join(column) or ("," in marks and decimal != ".")
+
+    sure = [at for at, column in shapes.items() if is_sure(column)]
+    return "," if any("," in "".join(shapes[at]) for at in sure) else ".", sure
+
+
+def _plain_numbers(rows: list[str], separator: str, mark: str, columns: list[int], is_all: bool) -> Floats:
+    numbers = np.empty((len(columns), len(rows)))
+    for block in blocks(len(rows), len(columns)):
+        if is_all:
+            found = parse_plain(separator.join(rows[block]), separator, mark).reshape(-1, len(columns))
+        else:
+            lines = rows[block] if mark == "." else [row.replace(mark, ".") for row in rows[block]]
+            found = np.loadtxt(lines, delimiter=separator, usecols=columns, comments=None, ndmin=2)
+        numbers[:, block] = found.T
+    return numbers
 
 
 def _texts(rows: list[str], separator: str, widths: Ints, columns: list[int]) -> NDArray[np.object_]:

@@ -112,6 +112,7 @@ class Table:
             chosen["x"] = sorted(leading, key=lambda column: column.kind != "date")[:1]
         if not chosen.get("y"):
             numbers = [column for column in free if column.kind == "number" and column not in chosen["x"]]
+            numbers = numbers or [c for c in free if c.kind == "time" and c not in chosen["x"]]
             chosen["y"] = numbers if every_y else numbers[:1]
         if not (chosen["x"] and chosen["y"]):
             kinds = [f"{column.name[:30]}: {column.kind}" for column in self.columns]
