@@ -23,6 +23,11 @@ def take_series(array: NDArray[Any], which: Ints | slice) -> NDArray[Any]:
     return array if len(array) == 1 else array[which]
 
 
+def any_along(flags: Flags, axis: int = 1) -> Flags:
+    """`flags.any(axis)`, typed as the array that it is."""
+    return np.asarray(flags.any(axis=axis))
+
+
 def blocks(count: int, numbers_each: int = 1) -> Iterator[slice]:
     """Cut `count` rows or series into slices of about BLOCK_NUMBERS numbers."""
     step = max(1, BLOCK_NUMBERS // max(1, numbers_each))

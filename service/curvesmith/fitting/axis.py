@@ -14,7 +14,8 @@ from curvesmith.fitting.errors import InvalidRequest, OutsideDomain
 Position: TypeAlias = float | str  # one x as the caller writes it: a number or an ISO 8601 date
 Positions: TypeAlias = NDArray[Any]  # float64 with NaN for null, or datetime64[us] with NaT
 
-DAY = np.timedelta64(86_400_000_000, "us")
+_DAY_TICKS = 86_400_000_000
+DAY = np.timedelta64(_DAY_TICKS, "us")
 _EPOCH = datetime(1970, 1, 1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -56,8 +57,8 @@ class Axis:
 
     @property
     def written_origin(self) -> Position:
-        origin: Position = write_dates(np.array([self.origin]))[0] if self.has_dates else self.origin
-        return origin
+        origin = self.origin
+        return str(write_dates(np.array([origin]))[0]) if isinstance(origin, np.datetime64) else origin
 
     def to_model(self, positions: Positions | Sequence[Position], pointer: str) -> Floats:
         """The caller's positions, as an array or as they stand in an option, in the model's x."""
@@ -71,9 +72,10 @@ class Axis:
             raise InvalidRequest(
                 f"The data's x holds {kind}, so {pointer[1:]} must hold {kind} too.", pointer
             )
+        origin: Any = self.origin
         if self.has_dates:
-            return np.asarray((positions - self.origin) / DAY, np.float64)
-        return positions - self.origin if self.origin else positions
+            return np.asarray((positions - origin) / DAY, np.float64)
+        return positions - origin if origin else positions
 
     def can_write(self, x: Floats) -> Flags:
         """False for a date outside the calendar's years 1 to 9999."""
@@ -88,7 +90,7 @@ class Axis:
             return x + self.origin if self.origin else x
         if not self.can_write(x).all():
             raise OutsideDomain("A date falls outside the years 1 to 9999; ask for a shorter range.")
-        return self.origin + np.rint(x * (DAY / np.timedelta64(1, "us"))).astype("timedelta64[us]")
+        return np.asarray(self.origin + np.rint(x * _DAY_TICKS).astype("timedelta64[us]"))
 
     def to_caller(self, x: Floats) -> Any:
         """The model's x as the caller writes it: nested lists of numbers or of ISO 8601 text."""
@@ -100,7 +102,7 @@ def write_dates(instants: Positions) -> Any:
     """Nested lists of ISO 8601 text, to the coarsest unit that loses nothing. NaT becomes None."""
     missing = np.isnat(instants)
     ticks = instants[~missing].view(np.int64)
-    if not (ticks % 86_400_000_000).any():
+    if not (ticks % _DAY_TICKS).any():
         texts = np.datetime_as_string(instants, "D")
     else:
         texts = np.datetime_as_string(instants, "us" if (ticks % 1_000_000).any() else "s", "UTC")

@@ -86,6 +86,14 @@ class DenseCovariance(Covariance):
         factor = steps / np.where(seen, singular, np.inf)[:, None, :]
         return DenseCovariance(factor, steps * ~seen[:, None, :], scales), rank
 
+    def mapped(self, matrix: Floats) -> "DenseCovariance":
+        """The covariance of matrix @ coefficients."""
+        if self.blind is None or self.scales is None:
+            return DenseCovariance(matrix @ self.factor)
+        return DenseCovariance(
+            matrix @ self.factor, matrix @ self.blind, np.matvec(np.abs(matrix), self.scales)
+        )
+
     def variances(self, gradient: Gradient) -> Floats:
         spread = self._along(self.factor, gradient)
         variances: Floats = np.einsum("smk,smk->sm", spread, spread)

@@ -39,7 +39,7 @@ class Curve(ABC):
     @property
     def point_work(self) -> float:
         """The work of one value, in the budget's units."""
-        return 5.0 * self.coefficients.shape[1]
+        return 5.0 * int(self.coefficients.shape[1])
 
     def landmarks(self) -> Floats:
         """The x of kinks, knots and narrow features of the first series, which a grid must not step over."""

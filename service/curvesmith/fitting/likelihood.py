@@ -8,8 +8,8 @@ from curvesmith.fitting.arrays import Floats
 def deviance(ss_residual: Floats, n: Floats | int, known_variance: bool) -> Floats:
     """−2 log L of Gaussian errors, less Σ log(weights), which no model changes."""
     if known_variance:
-        return ss_residual + n * np.log(2 * np.pi)
-    return n * (np.log(2 * np.pi * ss_residual / n) + 1)
+        return np.asarray(ss_residual + n * np.log(2 * np.pi))
+    return np.asarray(n * (np.log(2 * np.pi * ss_residual / n) + 1))
 
 
 def criteria(

@@ -1,4 +1,4 @@
-"""From rows as they were sent to samples: the one place that drops rows, converts dates and resolves weights."""
+"""From rows as sent to samples: the one place that drops rows, converts dates and resolves weights."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from curvesmith.fitting.arrays import Flags, Floats, Ints, take_series
+from curvesmith.fitting.arrays import Flags, Floats, Ints, any_along, take_series
 from curvesmith.fitting.axis import Axis, Position, Positions, is_dates, read_dates
 from curvesmith.fitting.errors import FitError, InvalidRequest, OutsideDomain, TooFewPoints
 from curvesmith.fitting.sample import Sample
@@ -134,7 +134,7 @@ def _usable(
             continue
         missing = ~(values > 0) if values is sent.weights else np.isnan(values)
         if np.count_nonzero(missing):
-            missing = missing.any(axis=2) if missing.ndim == 3 else missing
+            missing = any_along(missing, 2) if missing.ndim == 3 else missing
             dropped = missing if dropped is None else dropped | missing
     if fit_range is None:
         return (None, None) if dropped is None else (~dropped, dropped)
@@ -199,12 +199,13 @@ def _faults(rows: Rows, how: Preparation) -> Iterator[tuple[int, FitError]]:
         """For each series with bad rows: its place, how many it has, and the first one's index."""
         if np.count_nonzero(bad):
             flagged = np.broadcast_to(rows.restore(bad.astype(float), 0.0), rows.sent.y.shape)
-            for place in each(bad.any(axis=1)):
+            for place in each(any_along(bad)):
                 yield place, int(flagged[place].sum()), int(flagged[place].argmax())
 
     if sample.n < 2:
         fault = TooFewPoints(
-            f"A fit needs at least 2 usable points, and {sample.n} of {rows.sent.y.shape[1]:,} rows can be used. "
+            f"A fit needs at least 2 usable points, and {sample.n} of {rows.sent.y.shape[1]:,} rows "
+            "can be used. "
             "Send more points; rows with a null or a zero weight, or outside fit_range, do not count."
         )
         yield from ((place, fault) for place in range(sample.series))
@@ -235,7 +236,7 @@ def _faults(rows: Rows, how: Preparation) -> Iterator[tuple[int, FitError]]:
         ("y", np.maximum(-sample.y.min(axis=1), sample.y.max(axis=1))),
     ):
         extreme = (size > LARGEST) | ((size < 1 / LARGEST) & (size > 0))
-        for place in each(extreme if extreme.ndim == 1 else extreme.any(axis=1)):
+        for place in each(extreme if extreme.ndim == 1 else any_along(extreme)):
             yield place, OutsideDomain(
                 f"The largest {name} must be between {1 / LARGEST:g} and {LARGEST:g} in size, or its square "
                 "leaves float64. Send it in another unit.", f"/{name}",

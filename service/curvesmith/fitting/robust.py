@@ -61,7 +61,7 @@ def fit_robustly(model: Model, sample: Sample, loss: Loss, budget: Budget) -> tu
 
 def _weights(standardised: Floats, loss: Loss) -> Floats:
     if loss == "huber":
-        return _HUBER / np.maximum(np.abs(standardised), _HUBER)
+        return np.asarray(_HUBER / np.maximum(np.abs(standardised), _HUBER))
     return np.maximum(1 - (standardised / _BISQUARE) ** 2, 0) ** 2
 
 
@@ -87,7 +87,7 @@ def _median(values: Floats) -> Floats:
 def _scale(sample: Sample, residuals: Floats) -> Floats:
     # When most points lie exactly on the curve, the scale is that of rounding and not zero.
     rounding = 8 * EPSILON * np.abs(_weighted(sample, sample.y)).mean(axis=1, keepdims=True) + 1e-300
-    return np.maximum(_median(np.abs(residuals)) / _NORMAL_MEDIAN, rounding)
+    return np.asarray(np.maximum(_median(np.abs(residuals)) / _NORMAL_MEDIAN, rounding))
 
 
 def _state(sample: Sample, solution: Solution) -> _State:
@@ -144,7 +144,8 @@ def _settle(sample: Sample, state: _State, loss: Loss, budget: Budget) -> _State
             return state
         last_change = change
     fault = NotConverged(
-        f"The {loss} fit was still changing after {_MOST_STEPS} reweightings; try another loss or a simpler model.",
+        f"The {loss} fit was still changing after {_MOST_STEPS} reweightings; try another loss or a "
+        "simpler model.",
         "/loss",
     )
     restless = dict.fromkeys(np.flatnonzero(~settled & (last_change > _STALLED)).tolist(), fault)

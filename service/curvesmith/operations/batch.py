@@ -159,7 +159,8 @@ def _finish(job: _Job, parts: list[_Findings], budget: Budget) -> Reply | Split:
     stacks = [stack for part in parts for stack in part.stacks]
     if len({tuple(entry["name"] for entry in stack.sections["coefficients"]) for stack in stacks}) > 1:
         raise InvalidRequest(
-            "These series would get different numbers of coefficients; set the model's count so that all agree.",
+            "These series would get different numbers of coefficients; set the model's count so that "
+            "all agree.",
             "/model",
         )
     places = [stack.places for stack in stacks]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from curvesmith.fitting.arrays import any_along
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.errors import Notice
 from curvesmith.fitting.inference.checks import check
@@ -162,8 +163,11 @@ class Report:
                 # A smoother gives tied x different values, which its curve cannot.
                 found = replace(found, y=rows.restore(fit.fitted, found.y))
         if found.outside is not None and (count is not None or self.request.fit_range is None):
-            message = "Some predictions lie outside the data's range, where nothing tests the model; see `extrapolated`."
-            notices.append(Notice("extrapolation", message, found.outside.any(axis=1)))
+            message = (
+                "Some predictions lie outside the data's range, where nothing tests the model; see "
+                "`extrapolated`."
+            )
+            notices.append(Notice("extrapolation", message, any_along(found.outside)))
         notices += predictions.band_notices(found)
         return predictions.predictions_section(found, shown)
 
@@ -172,7 +176,7 @@ class Report:
         axis, (low, high) = rows.sample.axis, rows.sample.x_range
         if rows.dropped is not None:
             message = "Rows with a null or a zero weight were left out; data.dropped lists them."
-            notices.append(Notice("rows_dropped", message, rows.dropped.any(axis=1)))
+            notices.append(Notice("rows_dropped", message, any_along(rows.dropped)))
         if low.ndim == 1:
             x_range = predictions.shown(np.array([low, high]).T, axis)
         else:

@@ -38,7 +38,9 @@ class Route:
 ROUTES: dict[str, Route] = {
     "/v1/fit": Route(
         summary="Fit a model to points",
-        description="Returns coefficients with their errors, metrics and predictions. No start values are needed.",
+        description=(
+            "Returns coefficients with their errors, metrics and predictions. No start values are needed."
+        ),
         run=fit.fit,
         request=FitRequest,
         response=responses.FitResponse,
@@ -54,7 +56,9 @@ ROUTES: dict[str, Route] = {
     ),
     "/v1/table": Route(
         summary="Read a file as columns",
-        description="Finds the table in CSV, TSV, space-aligned text or a workbook, and says what it skipped.",
+        description=(
+            "Finds the table in CSV, TSV, space-aligned text or a workbook, and says what it skipped."
+        ),
         run=files.table,
         request=TableForm,
         response=TableResponse,
@@ -62,7 +66,9 @@ ROUTES: dict[str, Route] = {
     ),
     "/v1/compare": Route(
         summary="Rank several models",
-        description="Fits each model to the same rows and ranks them by AICc. Those that cannot apply are skipped.",
+        description=(
+            "Fits each model to the same rows and ranks them by AICc. Those that cannot apply are skipped."
+        ),
         run=fit.compare,
         request=CompareRequest,
         response=responses.CompareResponse,

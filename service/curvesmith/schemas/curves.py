@@ -29,7 +29,8 @@ FORMAT: Literal[1] = 1
 _DEEPEST = 8
 
 if TYPE_CHECKING:
-    AnyFunction, AnyCovariance = StoredCurve, StoredCovariance
+    AnyFunction = StoredCurve
+    AnyCovariance = StoredCovariance
 else:
     AnyFunction = Annotated[reduce(or_, STORED_CURVES), Field(discriminator="kind")]
     AnyCovariance = Annotated[reduce(or_, STORED_COVARIANCES), Field(discriminator="kind")]

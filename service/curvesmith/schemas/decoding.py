@@ -105,7 +105,7 @@ def _decode_packed(body: bytes | memoryview, brackets: int, budget: Budget) -> A
             arrays += 1 + (len(packed) if isinstance(packed, list) or packed.ndim == 2 else 0)
             return packed
         if isinstance(node, simdjson.Object | simdjson.Array):
-            text = node.mini
+            text: Any = node.mini  # bytes, whatever its stub says
             marks = {mark: text.count(mark) for mark in _OBJECT_COSTS}
             memory = sum(marks[mark] * cost for mark, cost in _OBJECT_COSTS.items())
             budget.spend(memory, "the number of values", memory=memory)

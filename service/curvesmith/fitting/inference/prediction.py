@@ -15,7 +15,8 @@ Band: TypeAlias = tuple[Floats, Floats]
 
 UNKNOWN_SCATTER = Notice(
     "no_prediction_band",
-    "The fit had errors point by point, so the scatter of a new reading is unknown. Give its sigma or weights.",
+    "The fit had errors point by point, so the scatter of a new reading is unknown. Give its sigma "
+    "or weights.",
 )
 
 
@@ -99,7 +100,8 @@ def _confined(fitted: FittedCurve, x: Floats, policy: Policy) -> tuple[Floats, F
         return x, outside, void
     if policy == "error":
         raise OutsideDomain(
-            f"{int(outside.any(axis=0).sum()):,} of the x to predict lie outside the data's range, the first at "
+            f"{int(outside.any(axis=0).sum()):,} of the x to predict lie outside the data's range, "
+            "the first at "
             f'index {int(outside.any(axis=0).argmax())}. Keep to the range, or choose another "extrapolate".'
         )
     if policy == "null":

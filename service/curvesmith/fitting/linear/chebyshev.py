@@ -48,6 +48,9 @@ class ChebyshevBasis(DenseBasis):
     def take(self, which: Ints) -> "ChebyshevBasis":
         return replace(self, center=take_series(self.center, which), scale=take_series(self.scale, which))
 
+    def curve(self, coefficients: Floats, raw: Floats) -> "PolynomialCurve":
+        return PolynomialCurve(self, coefficients, raw)
+
     def design(self, x: Floats) -> Floats:
         t = (x - self.center[:, None]) / self.scale[:, None]
         design = np.empty((len(t), self.size, t.shape[1]))
@@ -165,7 +168,9 @@ class PolynomialCurve(Curve):
 
         equations = write_sums(self.raw[:, ::-1], terms(x, basis.size))
         largest = np.vecdot(np.abs(self.raw), (np.abs(basis.center) + basis.scale)[:, None] ** powers)
-        for place in np.flatnonzero(~(largest <= MOST_CANCELLATION * np.abs(self.coefficients).sum(axis=1))):
+        for place in np.flatnonzero(
+            ~(largest <= MOST_CANCELLATION * np.abs(self.coefficients).sum(axis=1))
+        ).tolist():
             center, scale = (values[min(place, len(values) - 1)] for values in (basis.center, basis.scale))
             around = terms(f"({centred(x, center)}/{float(scale)!r})", basis.degree + 1)
             equations[place] = write_sums(self.scaled[place, None, ::-1], around)[0]

@@ -15,11 +15,12 @@ import numpy as np
 from curvesmith.fitting.arrays import EPSILON, Floats, Ints, blocks, take_series
 from curvesmith.fitting.budget import CALL_WORK, Budget
 from curvesmith.fitting.covariance import DenseCovariance, triangle_of
+from curvesmith.fitting.curve import Curve
 from curvesmith.fitting.linear import extended
 from curvesmith.fitting.sample import Sample
 
 _GRAM_CONDITION = 1e3  # of the Gram matrix; beyond it the covariance would lose over 3 digits
-_RANK_TOLERANCE = 1e-12
+RANK_TOLERANCE = 1e-12
 _ACCEPTED_ERROR = 3e-14
 # Up to this many basis values, refinement is cheap and is done whenever a last digit is at stake.
 # Beyond, it is done only for an ill-conditioned basis: otherwise rounding stays far under the noise.
@@ -50,6 +51,9 @@ class DenseBasis(ABC):
     @abstractmethod
     def take(self, which: Ints) -> "DenseBasis": ...
 
+    @abstractmethod
+    def curve(self, coefficients: Floats, raw: Floats) -> Curve: ...
+
     def combine(self, coefficients: Floats, x: Floats) -> Floats:
         values = np.empty((len(coefficients), x.shape[1]))
         for part in blocks(x.shape[1], min(self.size, 16)):
@@ -76,12 +80,7 @@ def solve(basis: DenseBasis, sample: Sample, budget: Budget) -> DenseSolution:
     )
     # Solving for y less one of its values keeps a large offset out of every rounding error.
     level = sample.y[:, sample.n // 2, None] * basis.intercept
-    gram, moments, squares = 0.0, 0.0, 0.0
-    for design, y in _weighted_blocks(basis, sample, level):
-        gram = gram + design @ design.mT
-        moments = moments + _apply(design, y)
-        squares = squares + np.vecdot(y, y)
-    assert isinstance(gram, np.ndarray) and isinstance(moments, np.ndarray)
+    gram, moments, squares = _normal_equations(_weighted_blocks(basis, sample, level))
     scales = 1 / np.sqrt(np.maximum(gram.diagonal(axis1=1, axis2=2), 1e-300))[:, :, None]
     spectrum, directions = np.linalg.eigh(gram * scales * scales.mT)
     condition = spectrum[:, -1] / np.maximum(spectrum[:, 0], 1e-300)
@@ -101,6 +100,8 @@ def solve(basis: DenseBasis, sample: Sample, budget: Budget) -> DenseSolution:
         noise = (growth * np.sqrt(squares))[:, None] * np.sqrt(np.vecdot(spread, spread))
         errors = EPSILON * (noise + _apply(np.abs(to_raw), np.abs(coefficients)))
         doubtful = (errors > _ACCEPTED_ERROR * np.abs(raw)).any(axis=1)
+        # Points that lie on the curve have no noise to hide a last digit behind.
+        doubtful |= np.vecdot(projected, projected) >= (1 - 1e-12) * squares
     if not np.count_nonzero(doubtful):
         return DenseSolution(
             coefficients, raw, basis.combine(coefficients, sample.x), None, covariance, rank, growth
@@ -124,13 +125,18 @@ def solve(basis: DenseBasis, sample: Sample, budget: Budget) -> DenseSolution:
 
 
 def augmented_triangle(basis: DenseBasis, sample: Sample, budget: Budget) -> Floats:
-    """R of [design | y] for a single series: the last column gives every nested sum of squares."""
-    budget.spend(sample.n * basis.size * (10 + basis.size) + 60 * CALL_WORK)
-    level = sample.y[:, sample.n // 2, None] * basis.intercept
-    pieces = (
-        np.concatenate([design, y[:, None]], axis=1) for design, y in _weighted_blocks(basis, sample, level)
+    """R of [design | y], which holds the whole problem; its last column gives every nested sum of squares."""
+    budget.spend(
+        sample.y.size * basis.size * (10 + basis.size) + 60 * CALL_WORK,
+        memory=32 * sample.series * basis.size * (basis.size + min(sample.n, 1 << 15)),
     )
-    return _triangle(pieces)
+    level = sample.y[:, sample.n // 2, None] * basis.intercept
+    triangle = _triangle(
+        np.concatenate([np.broadcast_to(design, (len(y), *design.shape[1:])), y[:, None]], axis=1)
+        for design, y in _weighted_blocks(basis, sample, level)
+    )
+    triangle[:, :, -1] += level * triangle[:, :, 0]
+    return triangle
 
 
 def _apply(matrices: Floats, vectors: Floats) -> Floats:
@@ -148,6 +154,16 @@ def _weighted_blocks(basis: DenseBasis, sample: Sample, level: Floats) -> Iterat
             yield design * roots[:, None, :], y * roots
 
 
+def _normal_equations(pieces: Iterator[tuple[Floats, Floats]]) -> tuple[Floats, ...]:
+    """AᵀA, Aᵀy and yᵀy, summed over blocks of rows."""
+    terms = ((design @ design.mT, _apply(design, y), np.vecdot(y, y)) for design, y in pieces)
+    totals = next(terms)
+    for more in terms:
+        for total, term in zip(totals, more, strict=True):
+            total += term
+    return totals
+
+
 def _triangle(pieces: Iterator[Floats]) -> Floats:
     triangle = triangle_of(next(pieces).mT)
     for piece in pieces:
@@ -161,13 +177,10 @@ def _by_qr(
     designs = 1 if sample.shares_design else sample.series
     budget.spend(designs * sample.n * basis.size * (15 + basis.size) + 100 * CALL_WORK)
     triangle = _triangle(design for design, _ in _weighted_blocks(basis, sample, level))
-    covariance, rank = DenseCovariance.of_triangle(triangle, tolerance=_RANK_TOLERANCE)
+    covariance, rank = DenseCovariance.of_triangle(triangle, tolerance=RANK_TOLERANCE)
     # design·factor is orthonormal up to rounding, which its own small Gram matrix corrects.
-    gram, moments = 0.0, 0.0
-    for design, y in _weighted_blocks(basis, sample, level):
-        orthonormal = covariance.factor.mT @ design
-        gram, moments = gram + orthonormal @ orthonormal.mT, moments + _apply(orthonormal, y)
-    assert isinstance(gram, np.ndarray) and isinstance(moments, np.ndarray)
+    pieces = ((covariance.factor.mT @ design, y) for design, y in _weighted_blocks(basis, sample, level))
+    gram, moments, _ = _normal_equations(pieces)
     unseen = np.eye(basis.size) * (gram.diagonal(axis1=1, axis2=2) == 0)[:, None, :]
     projected = _apply(np.linalg.inv(gram + unseen), moments)
     condition = np.linalg.norm(np.abs(triangle).max(axis=1)[:, :, None] * covariance.factor, axis=(1, 2))

@@ -40,7 +40,7 @@ def standardised(x: Floats, center: Floats, scale: Floats) -> tuple[Floats, Floa
 
 
 def product(high: Floats, low: Floats, vectors: Floats) -> tuple[Floats, Floats]:
-    """(high + low) @ each vector, as an exact part and a small remainder. Matrices are (1 or series, m, k)."""
+    """(high + low) @ each vector, as an exact part and a small remainder."""
     bits = 51 - BASIS_BITS - high.shape[-1].bit_length()
     coarse = on_grid(vectors, power_of_two(np.abs(vectors).max(axis=1, keepdims=True)), bits)
     return np.matvec(high, coarse), np.matvec(high, vectors - coarse) + np.matvec(low, vectors)

@@ -39,6 +39,9 @@ class PlaneBasis(DenseBasis):
     def take(self, which: Ints) -> "PlaneBasis":
         return replace(self, centers=take_series(self.centers, which), scales=take_series(self.scales, which))
 
+    def curve(self, coefficients: Floats, raw: Floats) -> "PlaneCurve":
+        return PlaneCurve(self, coefficients, raw)
+
     def design(self, x: Floats) -> Floats:
         return self._after(1.0, (x.mT - self.centers[..., None]) / self.scales[..., None])
 
@@ -50,12 +53,11 @@ class PlaneBasis(DenseBasis):
         return np.concatenate([np.full_like(columns[:, : self.intercept], constant), columns], axis=1)
 
     def to_raw(self) -> tuple[Floats, Floats]:
-        """Slopes first and the intercept last, as they are reported."""
-        count = self.centers.shape[1]
+        count, first = self.centers.shape[1], int(self.intercept)
         matrix = np.zeros((len(self.centers), self.size, self.size))
-        matrix[:, :count, self.intercept :] = np.eye(count) / self.scales[:, None, :]
+        matrix[:, first:, first:] = np.eye(count) / self.scales[:, None, :]
         if self.intercept:
-            matrix[:, -1, 0], matrix[:, -1, 1:] = 1, -self.centers / self.scales
+            matrix[:, 0, 0], matrix[:, 0, 1:] = 1, -self.centers / self.scales
         return matrix, np.zeros(matrix.shape)
 
 
@@ -76,11 +78,12 @@ class PlaneCurve(Curve):
 
     def equations(self, variables: Sequence[str]) -> list[str]:
         assert self.raw is not None
-        equations = write_sums(self.raw, [*variables, ""][: self.basis.size])
-        largest = np.abs(self.raw[:, : len(variables)] * self.basis.centers).sum(axis=1)
+        raw = np.roll(self.raw, -self.basis.intercept, axis=1)
+        equations = write_sums(raw, [*variables, ""][: self.basis.size])
+        largest = np.abs(raw[:, : len(variables)] * self.basis.centers).sum(axis=1)
         for place in np.flatnonzero(largest > MOST_CANCELLATION * np.abs(self.coefficients).sum(axis=1)):
             terms = map(centred, variables, take_series(self.basis.centers, slice(place, place + 1))[0])
-            around = np.r_[self.raw[place, :-1], self.coefficients[place, 0]]
+            around = np.r_[raw[place, :-1], self.coefficients[place, 0]]
             equations[place] = write_sums(around[None], [*terms, ""])[0]
         return equations
 
