@@ -63,6 +63,9 @@ class Program:
                 spent = [slot[operand] for operand in node.operands if last_use[operand] is node]
                 self._steps.append((slot[node], compute, fetch, len(node.operands) == 1, spent))
                 self.work += work
+        called = (ALL_FUNCTIONS[node.operation].compute for node in nodes if node.operation in ALL_FUNCTIONS)
+        # Whether it can compute in longdouble, which NumPy's own functions can and SciPy's cannot.
+        self.extends = all(getattr(np, function.__name__, None) is function for function in called)
         self.size = len(outputs)
         self.calls = len(self._steps) + 1
 

@@ -217,6 +217,9 @@ class _Climber:
     def _varies(self, node: Node) -> bool:
         return not node.names.isdisjoint(self.variables)
 
+    def _compete(self, term: _Term, rest: Node) -> bool:
+        return bool(self.variables & term.unit.names & rest.names)
+
     def _known(self, term: _Term, factor: Node) -> Node:
         """The factor, or else a stand-in of the same size that leaves the unknown parameters out."""
         if self.unknown.isdisjoint(factor.names):
@@ -228,9 +231,9 @@ class _Climber:
                 sized[node] = node
             elif inner and node.operation in (*_SUMS, "min", "max"):
                 sized[node] = inner[0]
-            elif node.operation == "^" and sized.get(node.operands[0], node).is_number:
-                sized[node] = ONE
-            elif node.operation not in (*_KEEP_UNIT, "^", "symbol"):
+            elif (
+                node.operation == "^" and sized.get(node.operands[0], node).is_number
+            ) or node.operation not in (*_KEEP_UNIT, "^", "symbol"):
                 sized[node] = ONE
             elif inner and len(inner) == len(node.operands):
                 sized[node] = apply(node.operation, *inner)
@@ -262,8 +265,8 @@ class _Climber:
             if self._varies(rest) and (not self._varies(term.unit) or _is_shape(term.unit)):
                 yield term.anchor("angle")
                 return
-            if self._varies(term.unit) and not self._varies(rest):
-                return  # a frequency, whatever the phase beside it
+            if self._varies(term.unit) and not self._compete(term, rest):
+                return  # a frequency, whatever the phase or the other variables beside it
         if above and self._varies(rest) and not self._varies(term.unit):
             consumer = above[0][0]
             if consumer.operation == "exp" or (above[0][1] == 1 and consumer.operands[0].is_number):
@@ -282,7 +285,7 @@ class _Climber:
         if any(not self.unknown.isdisjoint(part.names) for _, part in parts):
             term.doubt += 0.75 if self._varies(term.unit) else 5
         if self._varies(term.unit):
-            term.doubt += 0 if rest is ZERO else 2.5 if self._varies(rest) else 1.25
+            term.doubt += 0 if rest is ZERO else 2.5 if self._compete(term, rest) else 1.25
         elif self._varies(rest):
             return False
         elif rest is not ZERO:

@@ -30,9 +30,6 @@ class Descent(NamedTuple):
     end: Linearisation
     settled: Flags  # it came to rest before its steps ran out
 
-    def take(self, rows: Flags) -> "Descent":
-        return Descent(self.end.take(rows), self.settled[rows])
-
 
 class _Step(NamedTuple):
     values: Floats  # where it leads
@@ -114,6 +111,11 @@ def descend(
     end.put(past.row, here)
     settled[past.row] = past.reach < _NEGLIGIBLE * here.cost
     return Descent(end, settled)
+
+
+def is_stationary(projection: Projection, here: Linearisation, n: int) -> Flags:
+    """False where the way down goes on: past a kink or the edge of the formula's domain, or to infinity."""
+    return _reach(here, _movable(projection, here, None)) <= 1e-9 * here.cost + 100 * here.rounding**2 / n
 
 
 def resting(projection: Projection, here: Linearisation) -> Flags:

@@ -9,7 +9,7 @@ import numpy as np
 
 from curvesmith.fitting.arrays import Floats
 from curvesmith.fitting.nonlinear.anchors import SCALE, Anchor, Kind
-from curvesmith.fitting.nonlinear.projection import UNBOUNDED, Bounds
+from curvesmith.fitting.nonlinear.parameters import UNBOUNDED, Bounds
 from curvesmith.fitting.nonlinear.spectrum import Spectrum
 
 # Multiples of irrational numbers fill a cube more evenly than random points do (Kronecker's sequence).
@@ -167,7 +167,8 @@ def _wave(unit: Floats, deal: Dealer, spectrum: Spectrum | None) -> Floats:
     two (as for a modulation), or anywhere."""
     per_cycle = 2 * np.pi / (unit[..., -1:] - unit[..., :1])
     if spectrum is None:
-        return per_cycle * _between(0.1, 30, deal(1).place)
+        mixture = deal(0.5, 0.5)
+        return per_cycle * _between(0.2, 20, mixture.place) * (1 - 2 * mixture.branch)
     mixture = deal(0.53, 0.11, 0.05, 0.06, 0.25)
     strongest = spectrum.peaks[:, :1, None]
     peaks = spectrum.peaks[:, (spectrum.peaks.shape[1] * mixture.place**2.5).astype(np.intp)]

@@ -1,10 +1,11 @@
 """From points to the best coefficients: the search on the separated formula, then a polish of the whole."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Flags, Floats, blocks
+from curvesmith.fitting.arrays import Floats, blocks
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.nonlinear.descent import descend
 from curvesmith.fitting.nonlinear.points import Points
@@ -15,10 +16,9 @@ from curvesmith.fitting.nonlinear.separation import ELAPSED, ORIGIN, coefficient
 from curvesmith.fitting.sample import Sample
 
 
-@dataclass(frozen=True)
-class Optimum:
+class Optimum(NamedTuple):
     values: Floats  # (series, free parameters)
-    found: Flags  # the formula is defined there
+    cost: Floats  # the most that it can be, given rounding; infinite if the formula is undefined
     exponent: Floats  # the largest power of e that carried an amplitude from the data to x = 0
 
 
@@ -30,17 +30,14 @@ def find_optimum(problem: Problem, sample: Sample, budget: Budget) -> Optimum:
         budget.spend(20 * sample.y.size)
         points = points.pick(sample.order)
     parts = [_search(problem, points.take(rows), budget) for rows in blocks(sample.series, sample.n // 2)]
-    return (
-        parts[0]
-        if len(parts) == 1
-        else Optimum(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
-    )
+    return parts[0] if len(parts) == 1 else Optimum(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def follow_optimum(problem: Problem, sample: Sample, previous: Floats, budget: Budget) -> Optimum:
     """The optimum near the free parameters `previous`."""
     if problem.log_scale:
-        return Optimum(previous, np.ones(len(previous), bool), np.zeros(len(previous)))
+        end = descend(problem.whole, Points.of(sample), previous, budget).end
+        return Optimum(end.values, end.cost, np.zeros(len(previous)))
     points, origin = _with_elapsed(problem, Points.of(sample))
     start = previous[:, [problem.whole.names.index(name) for name in problem.plan.names]]
     return _recover(problem, descend(problem.plan.projection, points, start, budget).end, origin)
@@ -56,7 +53,7 @@ def _search(problem: Problem, points: Points, budget: Budget) -> Optimum:
     optimum = _recover(problem, Search(problem.plan, linear, problem.starts, budget).run(), origin)
     if problem.log_scale:
         end = Search(problem.logarithmic_plan, points, problem.starts, budget).run(optimum.values)
-        optimum = replace(optimum, values=end.values, found=np.isfinite(end.cost))
+        optimum = Optimum(end.values, end.cost + end.blur(points.n), optimum.exponent)
     return optimum
 
 
@@ -78,4 +75,4 @@ def _recover(problem: Problem, end: Linearisation, origin: Floats) -> Optimum:
         values = np.nan_to_num(values, posinf=1e300, neginf=-1e300)  # as b is from A·b when A is 0
     if problem.whole.bounded:
         values = np.clip(values, problem.whole.lower, problem.whole.upper)
-    return Optimum(values, np.isfinite(end.cost), np.abs(exponents).max(axis=1))
+    return Optimum(values, end.cost + end.blur(1), np.abs(exponents).max(axis=1))

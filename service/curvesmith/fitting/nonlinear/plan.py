@@ -8,7 +8,8 @@ import numpy as np
 from curvesmith.fitting.formula.program import Program
 from curvesmith.fitting.formula.tree import ZERO, Node, walk
 from curvesmith.fitting.nonlinear.anchors import Anchor, find_anchors
-from curvesmith.fitting.nonlinear.projection import UNBOUNDED, Projection
+from curvesmith.fitting.nonlinear.parameters import UNBOUNDED
+from curvesmith.fitting.nonlinear.projection import Projection
 from curvesmith.fitting.nonlinear.separation import ELAPSED, Separation
 
 _KINKS = frozenset({"abs", "sign", "step", "min", "max"})
@@ -33,6 +34,7 @@ class Plan:
         # A location or an angle of zero is as good as any; for the others, zero says that nothing was found.
         kinds = {anchor.name: anchor.kind for anchor in self.anchors}
         self.sized = [k for k, name in enumerate(self.names) if kinds[name] not in ("location", "angle")]
+        self.locates = "location" in kinds.values()
         self.kinked = any(node.operation in _KINKS and self._names_in(node) for node in walk(self._roots))
 
     def variant(self, number: int) -> list[Anchor]:

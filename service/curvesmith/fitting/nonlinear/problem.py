@@ -3,20 +3,25 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from curvesmith.fitting.arrays import Flags, Floats
 from curvesmith.fitting.budget import Budget
+from curvesmith.fitting.formula.derivatives import differentiate
 from curvesmith.fitting.formula.formula import Formula
 from curvesmith.fitting.formula.program import Program
 from curvesmith.fitting.formula.tree import Node, apply, number, substitute, symbol
-from curvesmith.fitting.nonlinear.descent import Descent, descend
+from curvesmith.fitting.nonlinear.parameters import Bounds
 from curvesmith.fitting.nonlinear.plan import Plan
 from curvesmith.fitting.nonlinear.points import Points
-from curvesmith.fitting.nonlinear.projection import Bounds, Projection
+from curvesmith.fitting.nonlinear.projection import Linearisation, Projection
 from curvesmith.fitting.nonlinear.separation import Separation, separate
 from curvesmith.fitting.nonlinear.symmetry import Symmetries
+from curvesmith.fitting.nonlinear.triangles import back_substitute, triangulate
+
+_TRIALS = 4
 
 
 @dataclass(frozen=True)
@@ -59,10 +64,33 @@ class Problem:
         return Program([*parameters, *separation.exponents])
 
     @cached_property
-    def regrouped(self) -> frozenset[str]:
-        """The parameters that are quotients or angles of the plan's coefficients."""
+    def nonlinear(self) -> Flags:
+        """Which free parameters do not enter the formula linearly."""
         recovered = self.plan.separation.recovered
-        return frozenset(name for name, node in recovered.items() if node.operation in ("/", "atan2"))
+        return np.array(
+            [name not in recovered or recovered[name].operation in ("/", "atan2") for name in self.bounds],
+            bool,
+        )
+
+    @cached_property
+    def moves_with_origin(self) -> bool:
+        """Whether the formula gives the same curves when x is counted from elsewhere.
+
+        Then its slope in x is a sum of its slopes in the parameters, which is tried at arbitrary values.
+        """
+        if len(self.formula.variables) > 1 or not self.bounds:
+            return False
+        random, variable = np.random.default_rng(0), self.formula.variables[0]
+        known = {name: random.uniform(0.5, 1.5, (_TRIALS, 1)) for name in self.bounds}
+        known[variable] = np.linspace(0.1, 3, 3 * len(self.bounds) + 10) + np.zeros((_TRIALS, 1))
+        slopes = Program([differentiate(self._root, name) for name in known]).run(known)
+        triangle, lengths = triangulate(np.array(np.broadcast_arrays(*slopes, known[variable]))[:-1])
+        shifts = back_substitute(triangle[:, :-1, :-1], triangle[:, :-1, -1]) * lengths[:, :-1]
+        tried = np.isfinite(lengths).all(axis=1)
+        moved = (np.abs(shifts) > 1e-6 * lengths[:, -1:])[tried].any(axis=0)
+        pinned = [any(0 < abs(bound) < np.inf for bound in pair) for pair in self.bounds.values()]
+        fits = triangle[tried, -1, -1] <= 1e-9 * lengths[tried, -1]
+        return bool(tried.any() and fits.all() and not (moved & pinned).any())
 
     @cached_property
     def symmetries(self) -> Symmetries:
@@ -89,8 +117,23 @@ class Problem:
         jacobian[..., self.free] = np.moveaxis(stack[:-1], 0, 2)
         return stack[-1], jacobian
 
-    def polish(self, points: Points, start: Floats, budget: Budget, free: Flags | None = None) -> Descent:
-        """The optimum nearest to each row of coefficients. Those not `free`, (1 or rows, names), stay."""
-        movable = None if free is None else free[..., self.free]
-        end, settled = descend(self.whole, points, start[:, self.free], budget, free=movable)
-        return Descent(end._replace(values=self.complete(end.values)), settled)
+    def precise_residuals(self, points: Points, end: Linearisation, budget: Budget) -> Floats | None:
+        """Weighted residuals in longdouble, where terms cancel so far that rounding would reach their sum.
+
+        So it is with a·x + b on Unix times. On a platform without longdouble nothing is gained or lost.
+        """
+        blurred = end.rounding**2 > 1e-18 * end.cost
+        if not (np.count_nonzero(blurred) and self.whole.parts.extends):
+            return None
+        y = points.weigh(points.y)
+        rows = np.flatnonzero(blurred & (end.rounding**2 > 1e-24 * np.vecdot(y, y)))
+        if not rows.size:
+            return None
+        budget.spend(20 * rows.size * points.n * self.whole.parts.work, memory=160 * rows.size * points.n)
+        residuals, wide = self.whole.residuals(points, end), points.take(rows).map(_widen)
+        residuals[rows] = wide.weigh(wide.y - self.whole.fitted(wide, _widen(end.values[rows])))
+        return residuals
+
+
+def _widen(values: Floats) -> Any:
+    return values.astype(np.longdouble)

@@ -16,12 +16,12 @@ from curvesmith.fitting.arrays import BLOCK_NUMBERS, EPSILON, Flags, Floats, Int
 from curvesmith.fitting.budget import CALL_WORK
 from curvesmith.fitting.formula.derivatives import differentiate
 from curvesmith.fitting.formula.program import Program
-from curvesmith.fitting.formula.tree import ZERO, Node
+from curvesmith.fitting.formula.tree import ZERO, Node, apply, walk
+from curvesmith.fitting.nonlinear.parameters import UNBOUNDED, Bounds
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.triangles import back_substitute, solve_within, triangulate
 
-Bounds = tuple[float, float]
-UNBOUNDED: Bounds = (-np.inf, np.inf)
+_ROUNDING_PROBES = 8
 
 
 class Linearisation(NamedTuple):
@@ -79,6 +79,8 @@ class Projection:
         self._parameter_of, self._part_of = np.array(pairs, np.intp).reshape(-1, 2).T
         one_each = [j for j, _ in pairs] == list(range(len(bounds)))
         self._gather = None if one_each else np.eye(len(bounds))[self._parameter_of]
+        bounds_of = {k: bound for k, part in enumerate(parts) if (bound := _size_before_cancelling(part))}
+        self._cancelling, self._gross_sizes = list(bounds_of), Program(list(bounds_of.values()))
         self.width = len(parts) + len(pairs)
 
     @cached_property
@@ -93,11 +95,11 @@ class Projection:
     def inputs(self, points: Points, values: Floats) -> dict[str, Floats]:
         return dict(zip(self.names, values.T[:, :, None], strict=True), **points.x)
 
-    def fitted(self, points: Points, values: Floats, linear: Floats) -> Floats:
+    def fitted(self, points: Points, values: Floats, linear: Floats | None = None) -> Floats:
         *columns, offset = self.parts.run(self.inputs(points, values))
         total = offset + np.zeros((len(values), points.n))
-        for k, column in enumerate(columns):
-            total += linear[:, k, None] * column
+        for column, coefficients in zip(columns, () if linear is None else linear.T, strict=True):
+            total += coefficients[:, None] * column
         return total
 
     def residuals(self, points: Points, fit: Linearisation) -> Floats:
@@ -138,6 +140,8 @@ class Projection:
             jacobian, pull = reduced[:, :-1, :-1], reduced[:, :-1, -1]
 
         # Every term, and every parameter's last digit, adds its own rounding to the residuals.
+        if self._cancelling:
+            self._allow_for_cancelling(points, values, lengths)
         sizes = np.concatenate([linear, weights * values.take(self._parameter_of, axis=1)], axis=1)
         rounding = EPSILON * (np.vecdot(np.abs(sizes), lengths[:, :-1]) + lengths[:, -1])
         if not math.isfinite(cost.sum() + rounding @ rounding):
@@ -157,6 +161,17 @@ class Projection:
         here.values[:] = values
         here.cost[:] -= np.vecdot(change, here.pull)
         here.pull[:] -= change
+
+    def _allow_for_cancelling(self, points: Points, values: Floats, lengths: Floats) -> None:
+        """A column such as 1 − exp(−k·x) is as noisy as its terms, however small it is itself."""
+        probes = points.part(slice(None, None, 1 + points.n // _ROUNDING_PROBES))
+        for k, gross in zip(
+            self._cancelling, self._gross_sizes.run(self.inputs(probes, values)), strict=True
+        ):
+            gross, place = np.atleast_2d(probes.weigh(gross)), k if k < len(self.columns) else -1
+            lengths[:, place] = np.fmax(
+                lengths[:, place], np.hypot.reduce(gross, axis=1) * (points.n / probes.n) ** 0.5
+            )
 
     def _weights(self, linear: Floats) -> Floats:
         """What each derivative in the stack is multiplied by: its column's coefficient, or 1 for the offset."""
@@ -225,6 +240,21 @@ class Projection:
                 allowed = np.clip(along / length, *self.linear_bounds[k]) * np.sqrt(square)
                 gain = gain + allowed * (2 * along - allowed)
         return np.fmin(np.vecdot(target, target) - gain, np.inf)
+
+
+def _size_before_cancelling(root: Node) -> Node | None:
+    """`root` with its terms added by their absolute values, if it has terms that could cancel unseen."""
+    gross: dict[Node, Node] = {}
+    for node in walk([root]):
+        sizes = [gross.get(operand) or apply("abs", operand) for operand in node.operands]
+        inside = any(operand in gross for operand in node.operands)
+        if node.operation in ("+", "-") and (inside or any(operand.operands for operand in node.operands)):
+            gross[node] = sizes[0] + sizes[1]
+        elif inside and node.operation == "*":
+            gross[node] = sizes[0] * sizes[1]
+        elif node.operation in ("/", "negate") and node.operands[0] in gross:
+            gross[node] = sizes[0] / apply("abs", node.operands[1]) if node.operation == "/" else sizes[0]
+    return gross.get(root)
 
 
 def _dot(many: Floats, other: Floats) -> Floats:

@@ -46,6 +46,11 @@ class Scout:
         """The best of `count` candidates for every parameter that is not `held`."""
         return self._heats(self.plan.projection, self._draw(count, held), count, winners)
 
+    def guided(self, count: int, winners: int, best: Linearisation) -> Floats:
+        """As `fresh`, but with locations and widths drawn where `best` fits worst."""
+        values = self._draw(count, {}, self.plan.projection.residuals(self.few, best))
+        return self._heats(self.plan.projection, values, count, winners)
+
     def build(self, sign: int) -> Floats:
         """Add one term at a time where it helps most, letting the earlier ones adjust."""
         scout, residuals = self, None
@@ -99,6 +104,10 @@ class Scout:
         self.budget.spend(len(self.plan.names) * (15 * CALL_WORK + 10 * len(self.few.y) * count))
         probed = self.few.pick(_probes(self.few.n) if residuals is None else _probes_at(residuals))
         probes = {name: values[:, None, :] for name, values in probed.x.items()}
+        if self.few is not self.points and self.plan.ordered:
+            # Frequencies are counted across all of the data, whose very ends thinning has dropped.
+            for name, values in probes.items():
+                values[:, 0, [0, -1]] = self.points.x[name][:, [0, -1]]
         anchors = self.plan.variant(self.attempt // 2 % _VARIANTS)
         if any(LEVEL.name in anchor.reference.names for anchor in anchors):
             level = np.exp(probed.y) if self.plan.logarithmic else probed.y

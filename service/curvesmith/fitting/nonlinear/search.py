@@ -13,15 +13,15 @@ import numpy as np
 from curvesmith.fitting.arrays import Flags, Floats, Ints, blocks, take_series
 from curvesmith.fitting.budget import CALL_WORK, Budget
 from curvesmith.fitting.likelihood import pattern_score
-from curvesmith.fitting.nonlinear.descent import CAUTIOUS, EXACT, Descent, descend
+from curvesmith.fitting.nonlinear.descent import CAUTIOUS, EXACT, Descent, descend, is_stationary
+from curvesmith.fitting.nonlinear.parameters import UNBOUNDED
 from curvesmith.fitting.nonlinear.plan import Plan
 from curvesmith.fitting.nonlinear.points import Points
-from curvesmith.fitting.nonlinear.projection import UNBOUNDED, Linearisation
+from curvesmith.fitting.nonlinear.projection import Linearisation
 from curvesmith.fitting.nonlinear.scout import Scout
 from curvesmith.fitting.nonlinear.spectrum import first_spectrum
-from curvesmith.fitting.nonlinear.thinning import thin
+from curvesmith.fitting.nonlinear.thinning import stand_in
 
-_THINNED = 256  # points in the stand-in for a sample of more than twice as many
 _MOST_ROUNDS = 12
 _ROUGH = 1e-7  # the tolerance that tells optima apart
 _SAME, _ALIKE = 1e-7, 1e-4  # shares of the cost: within which one optimum ties, and two starts agree
@@ -36,16 +36,9 @@ class Search:
         self._plan, self._projection, self._budget = plan, plan.projection, budget
         self._starts = {name: np.full((1, 1, 1), starts[name]) for name in plan.names if name in starts}
         spectrum = first_spectrum(points, budget) if plan.waves and plan.ordered else None
-        few, count = points, max(_THINNED * (2 if plan.waves else 1), 16 * plan.projection.width)
-        if plan.names and points.n > 2 * count:
-            budget.spend(len(points.y) * (5 * points.n + 200 * CALL_WORK))
-            windows = None if plan.ordered else np.ones(len(points.y))
-            if spectrum is not None:
-                windows = points.n / (8 * spectrum.peaks[:, :3].max(axis=1) + 8)
-            few = thin(points, count, windows)
+        few = stand_in(plan, points, spectrum, budget)
         self._scout = Scout(plan, points, few, spectrum, budget)
         self._best = Linearisation.nowhere(len(points.y), plan.projection)
-        self._settled = np.zeros(len(points.y), bool)
         self._record = np.full(len(points.y), np.inf)  # the best fit's rank on the thinned points
 
     def run(self, guesses: Floats | None = None) -> Linearisation:
@@ -68,6 +61,8 @@ class Search:
         unclear = every[~self._is_exact(self._best) & ~(confirmed & self._is_clear())]
         for part in blocks(len(unclear), 4 * scout.few.n):
             self._persist(unclear[part])
+            if size > 1:
+                self._slide(unclear[part])
         return self._best
 
     def _persist(self, series: Ints) -> None:
@@ -78,10 +73,8 @@ class Search:
         for round_ in range(1, _MOST_ROUNDS + 1):
             scout, before = self._scout.again(series, 2 * round_ - 1), self._best.take(series)
             other = self._scout.again(series, 2 * round_)
-            starts = [
-                each.fresh((36 if self._plan.waves else 12) * fresh, fresh // 2, {})
-                for each in (scout, other)
-            ]
+            count = (36 if self._plan.waves else 12) * fresh
+            starts = [scout.fresh(count, fresh // 2, {}), other.guided(count, fresh // 2, before)]
             if terms > 1 and (terms > 2 or round_ > 1):
                 starts.append(scout.build((1, 0, -1)[round_ % 3]))
             starts += scout.vary(before)
@@ -99,6 +92,30 @@ class Search:
             if not series.size:
                 return
 
+    def _slide(self, series: Ints) -> None:
+        """A kink or an edge of the domain stops a whole descent. Hold each parameter, and free the others."""
+        size, points = len(self._plan.names), self._scout.points
+        for _ in range(size + 1):
+            series = series[~is_stationary(self._projection, self._best.take(series), points.n)]
+            if not series.size:
+                return
+            owners, free = series.repeat(size), np.tile(~np.eye(size, dtype=bool), (len(series), 1))
+            start = self._best.values[owners]
+            end = descend(
+                self._projection,
+                points.take(owners),
+                start,
+                self._budget,
+                tolerance=1e-14,
+                steps=30,
+                free=free,
+            ).end
+            ranks = (end.cost + end.blur(points.n)).reshape(-1, size)
+            end = end.take(size * np.arange(len(series)) + ranks.argmin(axis=1))
+            better = ranks.min(axis=1) < self._best.cost[series] * (1 - 1e-9)
+            series = series[better]
+            self._best.put(series, end.take(better))
+
     def _race(self, series: Ints, scout: Scout, starts: Floats, independent: int | None = None) -> Floats:
         """Descend from `starts`, dropping the laggards, and keep what beats the best so far.
 
@@ -106,7 +123,7 @@ class Search:
         """
         count, entrants, _ = starts.shape
         if entrants == 1:
-            self._adopt(series, self._descend(scout.few, starts[:, 0], EXACT, 200))
+            self._adopt(series, self._descend(scout.few, starts[:, 0], EXACT, 200).end)
             return np.ones(count)
         values, ranks, rows = starts.copy(), np.zeros((count, entrants)), np.arange(count)[:, None]
         running = np.ones((count, entrants), bool)
@@ -123,23 +140,23 @@ class Search:
         better = np.flatnonzero(ranks.min(axis=1) < self._record[series] * (1 - _SAME))
         if better.size:
             finish = self._descend(scout.few.take(better), values[better, winner[better]], EXACT, 200)
-            self._adopt(series[better], finish)
+            self._adopt(series[better], finish.end)
         return np.asarray((ranks[:, :independent] <= self._record[series, None] * (1 + _ALIKE)).sum(axis=1))
 
-    def _adopt(self, series: Ints, descent: Descent) -> None:
+    def _adopt(self, series: Ints, end: Linearisation) -> None:
         """Keep the descents that beat the best so far. An earlier fit wins a tie."""
-        ranks = self._rank(series, descent.end)
-        better = ranks + descent.end.rounding**2 < self._record[series] * (1 - _SAME)
+        ranks = self._rank(series, end)
+        better = ranks + end.rounding**2 < self._record[series] * (1 - _SAME)
         if np.count_nonzero(better) < len(series):
-            series, ranks, descent = series[better], ranks[better], descent.take(better)
+            series, ranks, end = series[better], ranks[better], end.take(better)
         self._record[series] = ranks
         if self._scout.few is not self._scout.points and series.size:
-            points = self._scout.points.take(series)
-            descent = descend(self._projection, points, descent.end.values, self._budget, steps=100)
-            better = descent.end.cost < self._best.cost[series]
-            series, descent = series[better], descent.take(better)
-        self._best.put(series, descent.end)
-        self._settled[series] = descent.settled
+            end = descend(
+                self._projection, self._scout.points.take(series), end.values, self._budget, steps=100
+            ).end
+            better = end.cost < self._best.cost[series]
+            series, end = series[better], end.take(better)
+        self._best.put(series, end)
 
     def _descend(self, points: Points, start: Floats, tolerance: float, steps: int) -> Descent:
         return descend(
@@ -178,4 +195,8 @@ class Search:
             return np.zeros(len(best.cost), bool)
         effects = np.abs(best.triangle.diagonal(axis1=1, axis2=2) * best.values)
         strong = (effects[:, self._plan.sized] ** 2 > _STRONG**2 / spare * best.cost[:, None]).all(axis=1)
-        return self._settled & strong & ~self._has_pattern(self._scout, best)
+        return (
+            is_stationary(self._projection, best, self._scout.points.n)
+            & strong
+            & ~self._has_pattern(self._scout, best)
+        )

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from curvesmith.fitting.formula.tree import ONE, ZERO, Node, apply, substitute, symbol, walk
-from curvesmith.fitting.nonlinear.projection import UNBOUNDED, Bounds
+from curvesmith.fitting.nonlinear.parameters import UNBOUNDED, Bounds
 
 Monomial = frozenset[tuple[str, int]]  # names with their powers
 CONSTANT: Monomial = frozenset()

@@ -25,11 +25,16 @@ class Grid(NamedTuple):
 class Spectrum(NamedTuple):
     grid: Grid
     peaks: Floats  # (series, count), strongest first
-    stands_out: Flags  # (series,): whether the strongest is more than noise
+    power: Floats  # (series,): of the strongest; noise has 1 on average
+
+    @property
+    def stands_out(self) -> Flags:
+        """Whether the strongest is more than the strongest in noise would be."""
+        return self.power > np.log(self.grid.highest + 1) + 5
 
     def take(self, series: Ints) -> "Spectrum":
         grid = Grid(take_series(self.grid.places, series), take_series(self.grid.highest, series))
-        return Spectrum(grid, self.peaks[series], self.stands_out[series])
+        return Spectrum(grid, self.peaks[series], self.power[series])
 
 
 def first_spectrum(points: Points, budget: Budget) -> Spectrum:
@@ -84,4 +89,4 @@ def find_spectrum(grid: Grid, residuals: Floats, budget: Budget) -> Spectrum:
             best = np.argpartition(strength, _PEAKS, axis=1)[:, :_PEAKS]
             order = np.argsort(np.take_along_axis(strength, best, axis=1), axis=1, kind="stable")
             peaks[rows], tallest[rows] = cycles[np.take_along_axis(best, order, axis=1)], inner.max(axis=1)
-    return Spectrum(grid, peaks, tallest**2 > np.log(highest + 1) + 5)
+    return Spectrum(grid, peaks, tallest**2)

@@ -13,8 +13,8 @@ import numpy as np
 from curvesmith.fitting.arrays import Floats
 from curvesmith.fitting.formula.program import Program
 from curvesmith.fitting.formula.tree import Node, substitute, symbol, terms, walk
+from curvesmith.fitting.nonlinear.parameters import Bounds
 from curvesmith.fitting.nonlinear.plan import Plan
-from curvesmith.fitting.nonlinear.projection import Bounds
 from curvesmith.fitting.nonlinear.separation import as_line
 
 _ODD = frozenset(
@@ -109,7 +109,9 @@ class Symmetries:
 
     def _reorder(self, values: Floats, family: _Family) -> Floats:
         members = np.array(family.members)
-        keys, wanted = values[:, members[:, family.key]], self._starts[members[:, family.key]]
+        hinted = np.flatnonzero(~np.isnan(self._starts[members]).all(axis=0))
+        key = hinted[0] if hinted.size and family.key not in hinted else family.key
+        keys, wanted = values[:, members[:, key]], self._starts[members[:, key]]
         given = np.flatnonzero(~np.isnan(wanted))
         order = np.argsort(-keys if family.descending and not given.size else keys, axis=1, kind="stable")
         if len(given) == len(members):

@@ -7,35 +7,55 @@ coefficients of a Haar transform). A narrow peak so gets narrow cells, and a fla
 import numpy as np
 
 from curvesmith.fitting.arrays import Floats, Ints
+from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.nonlinear.plan import Plan
 from curvesmith.fitting.nonlinear.points import Points
+from curvesmith.fitting.nonlinear.spectrum import Spectrum
 
-_MOST_LEVELS = 14
+_FEW, _MOST = 256, 1 << 15
+_COARSE_LEVELS = 14  # enough halvings unless the formula has a feature that can be narrow anywhere
+_CLEAR_POWER = 300  # that a wave should keep in the periodogram of the thinned points
 
 
-def thin(points: Points, count: int, windows: Floats | None) -> Points:
-    """`count` points for each series, closest together where y changes most.
+def stand_in(plan: Plan, points: Points, spectrum: Spectrum | None, budget: Budget) -> Points:
+    """The points themselves if they are few, or else one weighted point for each cell.
 
-    Each is the mean of its cell. Where a mean would wash an oscillation out, `windows`, (series,), says
-    how many neighbours may be averaged; they are taken from a random place in the cell, against aliasing.
+    That is the cell's mean. Where a mean would wash an oscillation out, only a few neighbours are
+    averaged, from a random place in the cell so that no frequency has an alias.
     """
+    series, n = points.y.shape
+    count = max(_FEW * (2 if plan.waves else 1), 16 * plan.projection.width)
+    windows: list[int | None] = [None if plan.ordered else 1] * series
+    if spectrum is not None and n > 2 * count:
+        averaged = np.maximum(n // (8 * spectrum.peaks[:, :3].max(axis=1) + 8), 1)
+        windows = averaged.astype(int).tolist()
+        needed = (_CLEAR_POWER * n / (spectrum.power * averaged))[spectrum.stands_out]
+        count = int(np.clip(needed.max(initial=0), count, _MOST))
+    if n <= 2 * count or not plan.names:
+        return points
+    levels = (
+        n.bit_length() - 1
+        if plan.locates
+        else min(n.bit_length() - 1, max(_COARSE_LEVELS, count.bit_length()))
+    )
+    budget.spend(series * (5 * n + (20 << levels) + 200 * CALL_WORK))
     thinned = [
-        _thin_series(points.take(slice(row, row + 1)), count, None if windows is None else windows[row])
-        for row in range(len(points.y))
+        _thin_series(points.take(slice(row, row + 1)), _cut(points.y[row], count, levels), window)
+        for row, window in enumerate(windows)
     ]
     x = {name: np.array([part[0][name] for part in thinned]) for name in points.x}
     return Points(x, np.array([part[1] for part in thinned]), np.array([part[2] for part in thinned]))
 
 
 def _thin_series(
-    points: Points, count: int, window: float | None
+    points: Points, starts: Ints, window: int | None
 ) -> tuple[dict[str, Floats], Floats, Floats]:
-    starts = _cut(points.y[0], count)
     sizes = np.diff(starts, append=points.n)
     weights = None if points.roots is None else points.roots[0] ** 2
     totals = sizes if weights is None else np.add.reduceat(weights, starts)
     shares = totals
     if window is not None:
-        widths = np.clip(int(window), 1, sizes)
+        widths = np.clip(window, 1, sizes)
         firsts = starts + np.random.default_rng(0).integers(0, sizes - widths + 1)
         starts = np.cumsum(widths) - widths
         chosen = np.repeat(firsts - starts, widths) + np.arange(widths.sum())
@@ -48,21 +68,20 @@ def _thin_series(
     return {name: mean(x) for name, x in points.x.items()}, mean(points.y), np.sqrt(totals)
 
 
-def _cut(y: Floats, count: int) -> Ints:
+def _cut(y: Floats, count: int, levels: int) -> Ints:
     """The first index of each of `count` cells."""
     n = len(y)
-    levels = min(_MOST_LEVELS, n.bit_length() - 1)
     starts = np.arange(1 << levels) * n >> levels
     means = np.add.reduceat(y, starts) / np.diff(starts, append=n)
     urgency, below = np.full(len(starts), np.inf), np.zeros(len(starts))
     for level in range(levels):
         half = 1 << level
-        if len(means) <= count // 4:
+        if len(means) <= count // 2:
             break  # these cuts are always made
         # A cut is as urgent as any that it must come before.
-        detail = np.nan_to_num((means[::2] - means[1::2]) ** 2 * half)
+        detail = (means[::2] - means[1::2]) ** 2 * half
         urgency[half :: 2 * half] = below = np.maximum(
             detail, np.maximum(below[::2], below[1::2]) * (1 + 1e-9)
         )
         means = (means[::2] + means[1::2]) / 2
-    return np.asarray(starts[np.sort(np.argsort(-urgency, kind="stable")[:count])])
+    return np.asarray(starts[np.sort(np.argpartition(-urgency, count - 1)[:count])])

@@ -14,8 +14,8 @@ from curvesmith.fitting.model import Description
 from curvesmith.fitting.nonlinear.formula_model import FormulaBased
 from curvesmith.fitting.nonlinear.library import ENTRIES, FAMILIES
 from curvesmith.fitting.nonlinear.library.entry import Entry
+from curvesmith.fitting.nonlinear.parameters import Bounds
 from curvesmith.fitting.nonlinear.problem import Problem
-from curvesmith.fitting.nonlinear.projection import Bounds
 from curvesmith.fitting.sample import Sample
 
 if TYPE_CHECKING:

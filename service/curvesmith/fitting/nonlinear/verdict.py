@@ -1,0 +1,116 @@
+"""Whether the end of a search may be called a fit, and what must be said of it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from curvesmith.fitting.arrays import Flags, Floats
+from curvesmith.fitting.covariance import DenseCovariance
+from curvesmith.fitting.errors import FitError, NotConverged, Notice, OriginTooFar, OutsideDomain
+from curvesmith.fitting.nonlinear.descent import is_stationary
+from curvesmith.fitting.nonlinear.optimum import Optimum
+from curvesmith.fitting.nonlinear.parameters import parameter_notices
+from curvesmith.fitting.nonlinear.points import Points
+from curvesmith.fitting.nonlinear.problem import Problem
+from curvesmith.fitting.nonlinear.projection import Linearisation
+
+_FARTHEST_EXPONENT = 300.0  # an amplitude beyond e to this power has a variance beyond float64
+_TOO_FAR = (
+    "The data lies so far from x = 0 that the coefficients there need more range or more digits than "
+    "numbers have. Set x_origin to about the least x, or write the formula around a point inside the data."
+)
+_UNDEFINED = (
+    "No parameter values were found at which the formula is finite at every x (and positive, under "
+    'fit_scale "log"). Look for a logarithm, a root or a division at x ≤ 0, and for bounds that are too '
+    "tight."
+)
+_UNSETTLED = (
+    "The fit did not come to rest at an optimum, so the formula probably does not describe this data. "
+    "Bound or fix a parameter, or choose another model."
+)
+_NO_BETTER_THAN_CHANCE = (
+    "The curve explains no more than a search would find in pure noise. The feature may be absent, or "
+    "faster or narrower than these points can show; if you know about where it is, give a start or bounds."
+)
+_ROUNDED = (
+    "The formula's terms cancel so far that rounding shows in the curve. Set x_origin to about the least x, "
+    "or write the formula around a point inside the data."
+)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    problem: Problem
+    points: Points
+    optimum: Optimum  # from the search
+    end: Linearisation  # of the formula as it is written, after the polish
+
+    def stalled(self) -> Flags:
+        """Which series stopped while the way still led down, or because rounding hid it."""
+        stalled = ~is_stationary(self.problem.whole, self.end, self.points.n)
+        return stalled | self._rounded if self.problem.plan.names else stalled
+
+    def failures(self, settled: Flags, rank: Floats) -> dict[int, FitError]:
+        optimum, end = self.optimum, self.end
+        deficient = rank < len(self.problem.bounds)
+        too_far = optimum.exponent > _FARTHEST_EXPONENT
+        if np.count_nonzero(deficient | self._rounded):
+            low, high = self.points.position.min(axis=1), self.points.position.max(axis=1)
+            distance = np.abs(low) / (high - low)
+            cramped = self._rounded & (distance > 5) | deficient & (distance > 1e5)
+            too_far |= cramped & (bool(cramped.any()) and self.problem.moves_with_origin)
+        # The formula as it is written must give the fit that the search found in another form.
+        kept = end.cost - 100 * end.blur(self.points.n) <= optimum.cost * (1 + 1e-4)
+        failures: dict[int, FitError] = {}
+        for index in np.flatnonzero(
+            too_far | np.isinf(optimum.cost) | ~(kept & (settled | deficient))
+        ).tolist():
+            if np.isinf(optimum.cost[index]):
+                failures[index] = OutsideDomain(_UNDEFINED)
+            elif too_far[index]:
+                failures[index] = (OriginTooFar if self.problem.moves_with_origin else OutsideDomain)(
+                    _TOO_FAR
+                )
+            else:
+                failures[index] = NotConverged(_UNSETTLED)
+        return failures
+
+    def notices(self) -> Iterator[Notice]:
+        if np.count_nonzero(self._rounded):
+            yield Notice("ill_conditioned", _ROUNDED, self._rounded)
+        n, size = self.points.n, len(self.problem.bounds)
+        if (self.problem.plan.waves or self.problem.plan.locates) and n >= size + 10:
+            # The best of about n frequencies or places gains 2·ln n from noise, and each parameter a little.
+            gain = n * np.log(self._spread / self.end.cost)
+            if np.count_nonzero(idle := (gain < 2 * np.log(n) + 2 * size + 4) & (gain > -10)):
+                yield Notice("poor_fit", _NO_BETTER_THAN_CHANCE, idle)
+
+    @cached_property
+    def _spread(self) -> Floats:
+        """The cost of a constant."""
+        y, roots = self.points.y, self.points.roots
+        mean = y.mean(axis=1) if roots is None else np.vecdot(y, roots**2) / np.vecdot(roots, roots)
+        centred = self.points.weigh(y - mean[:, None])
+        return np.asarray(np.vecdot(centred, centred))
+
+    @cached_property
+    def _rounded(self) -> Flags:
+        """Where rounding errors are not negligible, neither beside the residuals nor beside the data."""
+        rounded = self.end.rounding**2 > 1e-4 * self.end.cost
+        if np.count_nonzero(rounded):
+            y = self.points.weigh(self.points.y)
+            rounded &= self.end.rounding**2 > 1e-12 * self._spread + 1e-26 * np.vecdot(y, y)
+        return rounded
+
+
+def coefficient_notices(
+    problem: Problem, coefficients: Floats, covariance: DenseCovariance
+) -> Iterator[Notice]:
+    if covariance.blind is not None:
+        yield from parameter_notices("not_identifiable", problem.names, np.isnan(covariance.diagonal()))
+    if problem.whole.bounded:
+        values = coefficients[:, problem.free]
+        on_bound = (values <= problem.whole.lower) | (values >= problem.whole.upper)
+        yield from parameter_notices("at_bound", problem.whole.names, on_bound)
