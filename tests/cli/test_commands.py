@@ -55,6 +55,19 @@ def test_a_saved_curve(tmp_path):
     assert run("solve", "-", "-y", 4, stdin=whole_answer).stdout.split()[3:5] == ["4", "1.5"]
 
 
+def test_fitted_values():
+    smoothed = run("fit", "-m", "moving_average", "--set", "window=3", "--csv", stdin=LINE).stdout
+    assert float(list(csv.DictReader(smoothed.splitlines()))[1]["v fitted"]) == pytest.approx(3)
+    assert "20.83" in run("fit", "-m", "linear", "--options", '{"predict": {"x": [10]}}', stdin=LINE).stdout
+
+
+def test_limits_come_from_the_environment(monkeypatch):
+    monkeypatch.setenv("CURVESMITH_MAX_POINTS", "3")
+    assert "the limit is 3" in run("fit", stdin=LINE, code=1).stderr
+    monkeypatch.setenv("CURVESMITH_MAX_POINTS", "many")
+    assert "CURVESMITH_MAX_POINTS" in run("fit", stdin=LINE, code=2).stderr
+
+
 def test_series_in_groups():
     text = "well,t,v\n" + "".join(f"{well},{t},{well * t}\n" for t in range(4) for well in (2, 7))
     found = json.loads(run("batch", "-m", "linear", "--group", "WELL", "--json", stdin=text).stdout)

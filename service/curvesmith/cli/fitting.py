@@ -31,6 +31,9 @@ def fit(
     settings: SetOption = None,
     plot: PlotOption = None,
     save: SaveOption = None,
+    as_csv: Annotated[
+        bool, typer.Option("--csv", help="Print each row with its fitted value, as CSV.")
+    ] = False,
     *,
     method: Method,
     service: Service,
@@ -45,14 +48,21 @@ def fit(
         with progress_bar("Fitting", None):
             selection = _select(session.read_file(data, form), data)
             request = method.request_fields() | selection.fields()
-            result = client.fit(model=chosen_model, **_without_unseen(request, service))
+            at_the_data = {"predict": True} if as_csv else {}
+            result = client.fit(model=chosen_model, **_without_unseen(request | at_the_data, service))
             if plot:
                 style = _style(selection, image_format, request)
                 plot.write_bytes(client.plot(model=result.model, **request | style))
         selection.annotate(result.json)
         if save:
             result.save(save)
-        session.show(result, service, _MOST_COEFFICIENTS)
+        if as_csv and result.predictions:
+            x, (y,) = selection.columns["x"], selection.columns["y"]
+            columns = {column.name: column.listed() for column in (*x, y)}
+            fitted = {f"{y.name} fitted": result.predictions.y}
+            session.print_csv(columns | fitted, list(map(str, result.warnings)))
+        else:
+            session.show(result, service, _MOST_COEFFICIENTS)
 
 
 def compare(

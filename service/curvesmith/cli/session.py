@@ -46,9 +46,15 @@ class InProcess(httpx.BaseTransport):
 def _limits() -> Limits:
     if not any(name.startswith("CURVESMITH_MAX_") for name in os.environ):
         return Limits()  # the settings are slow to import
+    from pydantic import ValidationError
+
     from curvesmith.settings import Settings
 
-    return Settings().limits()
+    try:
+        return Settings().limits()
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise typer.BadParameter(fault["msg"], param_hint=f"CURVESMITH_{fault['loc'][0]}".upper()) from None
 
 
 @contextmanager

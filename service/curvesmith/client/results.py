@@ -113,7 +113,9 @@ class Fit(Displayed, Curve[Runner]):
         headline = "   ".join(
             f"{label} {number(value)}" for label, value in metrics.items() if value is not None
         )
-        return [head, estimates if cells else [], rest, [headline], list(map(str, self.warnings))]
+        asked = self.predictions if self.json.get("predictions", {}).get("x") else None
+        predicted = asked.blocks(rows) if asked else []
+        return [head, estimates if cells else [], rest, [headline], *predicted, list(map(str, self.warnings))]
 
 
 @dataclass(frozen=True)
