@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -10,8 +12,9 @@ from curvesmith.fitting.axis import DAY, Axis
 from curvesmith.fitting.budget import Budget, require_at_most
 from curvesmith.fitting.curve import Curve
 from curvesmith.fitting.errors import Notice
+from curvesmith.fitting.formula.formula import Formula
 from curvesmith.fitting.formula.program import Program
-from curvesmith.fitting.formula.tree import terms
+from curvesmith.fitting.formula.tree import Node, terms
 from curvesmith.fitting.inference.checks import check
 from curvesmith.fitting.inference.fitted import Scatter
 from curvesmith.fitting.inference.prediction import Wanted, predict
@@ -20,6 +23,8 @@ from curvesmith.fitting.linear.banded import Rows as BandedRows
 from curvesmith.fitting.linear.basis import BasisCurve
 from curvesmith.fitting.model import Model
 from curvesmith.fitting.nonlinear.curve import FormulaCurve
+from curvesmith.fitting.nonlinear.formula_model import FormulaModel
+from curvesmith.fitting.nonlinear.separation import as_line
 from curvesmith.fitting.observations import Rows
 from curvesmith.plotting.scales import Scale
 from curvesmith.plotting.scene import Panel, Points, Trace
@@ -27,7 +32,7 @@ from curvesmith.plotting.thinning import outline
 from curvesmith.schemas.plot import Layer
 
 _SAMPLES = 16_000  # of the curve, before it is cut down to its outline
-_MOST_PARTS = 300  # more could not be told apart
+_MOST_FUNCTIONS = 300  # more could not be told apart
 _SIZE_OPTIONS = ("degree", "count", "segments", "window", "span")
 
 
@@ -46,14 +51,14 @@ def has_layer(fit: Fit, layer: Layer) -> bool:
         return False
     if layer == "basis":
         return isinstance(curve, BasisCurve) or (
-            isinstance(curve, FormulaCurve) and len(terms(curve.formula.root)) > 1
+            isinstance(curve, FormulaCurve) and len(_addends(curve.formula)) > 1
         )
     return "bands" in fit.solution.model.supports
 
 
 def name_of(model: Model) -> str:
-    if model.type == "formula":
-        return str(getattr(model, "expression"))  # noqa: B009
+    if isinstance(model, FormulaModel):
+        return model.expression
     sizes = [
         f"{name} {size:g}"
         for name in _SIZE_OPTIONS
@@ -121,7 +126,7 @@ class Draughtsman:
             f"{names[name]} = {_written(name, value)}" for name, value in known.items() if np.isfinite(value)
         ]
         hidden = np.count_nonzero((self.across.log & (data.x <= 0)) | (self.log_y & (data.y <= 0)))
-        parts.append(f"n = {len(data.x):,}" + (f" ({hidden:,} ≤ 0 not shown)" if hidden else ""))
+        parts.append(f"n = {len(data.x):,}" + (f" ({hidden:,} off the log axis)" if hidden else ""))
         return "  ·  ".join(parts)
 
     def _trace(self, fit: Fit) -> Trace:
@@ -188,19 +193,25 @@ def _scatter_between(fit: Fit, x: Floats) -> Scatter | None:
     return Scatter(**{name: np.interp(x, own, values, left=np.nan, right=np.nan)})
 
 
+def _addends(formula: Formula) -> list[Node]:
+    """The terms of the sum. Those that make a straight line, such as a baseline, count as one."""
+    signed = [node if sign > 0 else -node for sign, node in terms(formula.root)]
+    straight = [
+        node
+        for node in signed
+        if formula.variables[0] not in node.names or as_line(node, formula.variables[0])
+    ]
+    return [node for node in signed if node not in straight] + ([reduce(add, straight)] if straight else [])
+
+
 def _parts(curve: Curve, x: Floats) -> Floats:
     """What adds up to the curve, (parts, points): a basis's weighted functions, or a formula's terms."""
     coefficients = curve.coefficients[0]
     if isinstance(curve, FormulaCurve):
-        signs, nodes = zip(*terms(curve.formula.root), strict=True)
-        require_at_most(len(nodes), _MOST_PARTS, "terms to draw", "/plot/layers")
-        values = dict(zip(curve.formula.parameters, coefficients, strict=True)) | {
-            curve.formula.variables[0]: x
-        }
-        return np.array(
-            [sign * term + 0 * x for sign, term in zip(signs, Program(nodes).run(values), strict=True)]
-        )
-    require_at_most(len(coefficients), _MOST_PARTS, "basis functions to draw", "/plot/layers")
+        formula = curve.formula
+        values = {**dict(zip(formula.parameters, coefficients, strict=True)), formula.variables[0]: x}
+        return np.array([term + 0 * x for term in Program(_addends(formula)).run(values)])
+    require_at_most(len(coefficients), _MOST_FUNCTIONS, "basis functions to draw", "/plot/layers")
     gradient = curve.gradient(x[None])
     assert gradient.first is not None
     functions = BandedRows(gradient.first, gradient.values[0].T).dense(0, len(coefficients))

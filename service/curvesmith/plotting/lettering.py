@@ -6,7 +6,8 @@ from bisect import bisect_right
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
-PIXELS_PER_POINT = 96 / 72
+PIXELS_PER_INCH = 96
+_PIXELS_PER_POINT = PIXELS_PER_INCH / 72
 
 # Controls, surrogates and unassigned code points, of which XML forbids some and fonts have none.
 _UNPRINTABLE = {"Cc", "Cs", "Cn"}
@@ -21,7 +22,7 @@ def printable(text: str) -> str:
 def text_width(text: str, size: float, weight: str = "normal") -> float:
     """In pixels, for a size in points."""
     font = FontProperties(size=size, weight=weight)
-    return float(text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]) * PIXELS_PER_POINT
+    return float(text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]) * _PIXELS_PER_POINT
 
 
 def wrapped(text: str, room: float, size: float, weight: str = "normal", most_lines: int = 1) -> list[str]:

@@ -66,7 +66,7 @@ def y_scale(scene: Scene) -> Scale:
     traces = [panel.trace for panel in scene.panels if panel.trace]
     curves = [(trace.y, trace.outside) for trace in traces if trace.y is not None]
     bands = [band for trace in traces for band in (trace.confidence, trace.prediction) if band]
-    bases = [trace.basis for trace in traces if trace.basis is not None]
+    parts = [trace.parts for trace in traces if trace.parts is not None]
     clouds = [points for panel in scene.panels for points in (panel.data, panel.unused) if points]
 
     ends = extent((values for points in clouds for values in _reach(points, scene.x_range)), log)
@@ -75,8 +75,8 @@ def y_scale(scene: Scene) -> Scale:
         ends, extent((y[outside] for y, outside in curves), log), 10 if len(curves) == 1 else 1, log
     )
     ends = _widened(ends, extent((edge for band in bands for edge in band), log), 0.25, log)
-    if bases and not log:
-        ends = _widened(extent([np.array([0.0, *(ends or ())])], log), extent(bases, log), 1, log)
+    if parts:  # they rise from zero, however far that is from the data
+        ends = _widened(ends and extent([np.array([0.0, *ends])], log), extent(parts, log), 1, log)
     return Scale.over(ends, log, 0.05)
 
 

@@ -29,7 +29,7 @@ class Trace:
     outside: Flags  # beyond the data
     confidence: Band | None = None
     prediction: Band | None = None
-    basis: Floats | None = None  # (functions, points), each times its coefficient
+    parts: Floats | None = None  # (parts, points): they add up to y
     label: str = "Fit"
 
 

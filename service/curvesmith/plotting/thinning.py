@@ -34,8 +34,10 @@ def outline(across: Floats, y: Floats, columns: int) -> Ints:
 def density(across: Floats, up: Floats, width: int, height: int) -> Floats:
     """How much ink each pixel gets, (height, width), from 0 to 1: it grows with the log of the count."""
     counts = _with_neighbours(_counts(_cells(across, up, width, height), width, height))
-    level = np.log(np.maximum(counts, 1)) / np.log(max(counts.max(), 8))
-    return np.where(counts > 0, 0.22 + 0.68 * np.round(level * _SHADES) / _SHADES, 0.0)
+    densest = max(counts.max(), 8)
+    faintest = 0.2 + 2 / densest  # in a thin cloud, one point must still look like a point
+    level = np.round(_SHADES * np.log(np.maximum(counts, 1)) / np.log(densest)) / _SHADES
+    return np.where(counts > 0, faintest + (0.82 - faintest) * level, 0.0)
 
 
 def lonely(across: Floats, up: Floats, width: int, height: int) -> Flags:

@@ -1,6 +1,7 @@
 """Where an axis has its ticks and what they say. Each label is whole: there is no offset to overlook."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC
 
@@ -18,22 +19,19 @@ _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 class Ticks:
     shares: Floats  # of the axis's length
     labels: list[str]
+    minor: tuple[float, ...] = ()  # shares too
     context: str = ""  # the part of a date that the labels leave out
 
 
 def number_ticks(scale: Scale, count: int) -> Ticks:
     """At most about `count` ticks."""
     if scale.log and scale.high >= 10 * scale.low:
-        values = _inside(_log_values(scale, count), scale)
-        plain = scale.low > 1e-5 and scale.high < 1e6
-        labels = [f"{value:g}" if plain else _scientific(value, 0).removeprefix("1×") for value in values]
-    else:
-        unit = 10.0 ** math.floor(math.log10(scale.high - scale.low))  # the locator fails on tiny ranges
-        steps = MaxNLocator(count, steps=[1, 2, 5, 10]).tick_values(scale.low / unit, scale.high / unit)
-        step = (steps[1] - steps[0]) * unit
-        values = _inside(np.round(np.asarray(steps) * unit / step) * step, scale)
-        labels = _linear_labels(values, step)
-    return Ticks(scale.shares(values), [label.replace("-", "−") for label in labels])
+        return _log_ticks(scale, count)
+    unit = 10.0 ** math.floor(math.log10(scale.high - scale.low))  # the locator fails on tiny ranges
+    steps = MaxNLocator(count, steps=[1, 2, 5, 10]).tick_values(scale.low / unit, scale.high / unit)
+    step = (steps[1] - steps[0]) * unit
+    values = _inside(np.round(np.asarray(steps) * unit / step) * step, scale)
+    return Ticks(scale.shares(values), [label.replace("-", "−") for label in _linear_labels(values, step)])
 
 
 def date_ticks(scale: Scale, count: int) -> Ticks:
@@ -48,19 +46,28 @@ def date_ticks(scale: Scale, count: int) -> Ticks:
         values = np.linspace(scale.low, scale.high, 5)[1:-1]
         return Ticks(scale.shares(values), [day.date().isoformat() for day in dates.num2date(values, UTC)])
     labels = formatter.format_ticks(list(values)) if values.size else []
-    return Ticks(scale.shares(values), labels, formatter.get_offset())
+    return Ticks(scale.shares(values), labels, context=formatter.get_offset())
 
 
 def _inside(values: Floats, scale: Scale) -> Floats:
     return values[(values >= scale.low) & (values <= scale.high)]
 
 
-def _log_values(scale: Scale, count: int) -> Floats:
+def _log_ticks(scale: Scale, count: int) -> Ticks:
     low, high = math.log10(scale.low), math.log10(scale.high)
     stride = math.ceil((high - low) / (count + 1))
-    factors = (1, 2, 5) if 3 * (high - low) <= max(count, 6) else (1,)
     powers = [power for power in range(math.floor(low), math.ceil(high) + 1) if power % stride == 0]
-    return np.array([float(f"{factor}e{power}") for power in powers for factor in factors])
+
+    def multiples(factors: Sequence[int]) -> Floats:
+        return _inside(
+            np.array([float(f"{factor}e{power}") for power in powers for factor in factors]), scale
+        )
+
+    values = multiples((1, 2, 5) if 3 * (high - low) <= max(count, 6) else (1,))
+    plain = scale.low > 1e-5 and scale.high < 1e6
+    labels = [f"{value:g}" if plain else _scientific(value, 0).removeprefix("1×") for value in values]
+    minor = multiples(range(2, 10) if stride == 1 else ())
+    return Ticks(scale.shares(values), labels, tuple(scale.shares(minor)))
 
 
 def _linear_labels(values: Floats, step: float) -> list[str]:

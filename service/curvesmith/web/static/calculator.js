@@ -1,10 +1,10 @@
 // Predicts y and solves for x on the fitted curve.
 
 import { byId, element, onEdit, table, tableRow } from "./dom.js";
-import { visibleEnds } from "./figure.js";
 import { Lane } from "./lane.js";
 import { interval, measured, percent, position, readList, short } from "./notation.js";
 import { call } from "./service.js";
+import { askedRange } from "./view.js";
 
 const NO_ROOT = { above_curve: "above the curve", below_curve: "below the curve" };
 
@@ -18,23 +18,36 @@ async function predictions(x, signal) {
   const rows = answer.y.map((y, index) => {
     const ends = band && [answer[band].lower[index], answer[band].upper[index]];
     const value = measured(y, ends && (ends[1] - ends[0]) / 4);
-    return tableRow(position(x[index]) + (outside.has(index) ? " *" : ""), value, ...(band ? [interval(ends)] : []));
+    return tableRow(
+      position(x[index]) + (outside.has(index) ? " *" : ""),
+      value,
+      ...(band ? [interval(ends)] : []),
+    );
   });
-  const note = outside.size ? [element("p", { className: "hint" }, "* Beyond the data, so extrapolated.")] : [];
+  const note = outside.size
+    ? [element("p", { className: "hint" }, "* Beyond the data, so extrapolated.")]
+    : [];
   return [table(["x", "y", ...(band ? [`${percent(fit.confidence)} ${band}`] : [])], rows), ...note];
 }
 
 async function solutions(y, signal) {
   const whole = fit.response.data.x_range;
-  const range = visibleEnds()?.map((end, index) => end ?? whole[index]);
-  const answer = await call("v1/solve", { curve: fit.response.curve, y, range }, signal);
+  const range = askedRange()?.map((end, index) => end ?? whole[index]);
+  // A column of errors says nothing of how a new reading scatters, so that y is taken as exact.
+  const band = fit.columns.sigma ? "confidence" : "prediction";
+  const answer = await call("v1/solve", { curve: fit.response.curve, y, range, interval: band }, signal);
   const rows = answer.solutions.flatMap(({ y: level, status, roots }) => {
-    if (!roots.length) return [tableRow(short(level), element("td", { colSpan: 2 }, NO_ROOT[status] ?? "no crossing"))];
+    if (!roots.length)
+      return [tableRow(short(level), element("td", { colSpan: 2 }, NO_ROOT[status] ?? "no crossing"))];
     const spread = (ci) => (ci?.every(Number.isFinite) ? (ci[1] - ci[0]) / 4 : null);
     return roots.map(({ x, ci }) => tableRow(short(level), position(x, spread(ci)), interval(ci)));
   });
-  const note = element("p", { className: "hint" }, `Searched from ${(range ?? whole).map((end) => position(end)).join(" to ")}, as on the chart.`);
-  return [table(["y", "x", `${percent(fit.confidence)} interval`], rows), note];
+  const note = element(
+    "p",
+    { className: "hint" },
+    `Searched from ${(range ?? whole).map((end) => position(end)).join(" to ")}, as on the chart.`,
+  );
+  return [table(["y", "x", `${percent(fit.confidence)} ${band}`], rows), note];
 }
 
 function calculator(section, input, output, compute) {

@@ -19,7 +19,8 @@ function axis(scale, label, spacing, isAcross) {
     ticks: { show: false },
   };
   if (scale.isTime) return { ...look, space: spacing };
-  const ticks = ({ width, height }) => scale.ticks(Math.max(2, ((isAcross ? width : height) - 50) / spacing));
+  const ticks = ({ width, height }) =>
+    scale.ticks(Math.max(isAcross ? 2 : 4, ((isAcross ? width : height) - 50) / spacing));
   return {
     ...look,
     splits: (chart) => ticks(chart).map(([value]) => scale.place(value)),
@@ -29,12 +30,10 @@ function axis(scale, label, spacing, isAcross) {
 
 function drawPoints(chart, { x, y, sigma, xSigma }, across, up) {
   const { ctx: pen, bbox: box } = chart;
-  const pixel = (scale, name) => (value) => {
-    const place = scale.place(value);
-    return chart.valToPos(Number.isFinite(place) || !Number.isFinite(value) ? place : -1, name, true);
-  };
-  const [left, top] = [pixel(across, "x"), pixel(up, "y")];
-  const radius = uPlot.pxRatio * (x.length > 3000 ? 1.1 : x.length > 300 ? 1.9 : x.length > 80 ? 2.6 : 3.3);
+  const left = (value) => chart.valToPos(across.place(value), "x", true);
+  const top = (value) => chart.valToPos(up.place(value), "y", true);
+  const room = Math.sqrt(chart.width / x.length); // shrinks as the points crowd together
+  const radius = uPlot.pxRatio * Math.max(1.1, Math.min(3.3, 0.9 + 0.6 * room));
   const cell = Math.max(1, radius / 2);
   const columns = Math.ceil(box.width / cell) + 1;
   // Only the first point in each small cell is drawn: a million stay quick, and no outlier is lost.
@@ -58,8 +57,14 @@ function drawPoints(chart, { x, y, sigma, xSigma }, across, up) {
     pen.fill();
     if (x.length > MOST_ERROR_BARS) continue;
     pen.beginPath();
-    if (sigma) pen.moveTo(h, top(y[row] - sigma[row])), pen.lineTo(h, top(y[row] + sigma[row]));
-    if (xSigma) pen.moveTo(left(x[row] - xSigma[row]), v), pen.lineTo(left(x[row] + xSigma[row]), v);
+    if (sigma) {
+      pen.moveTo(h, top(y[row] - sigma[row]));
+      pen.lineTo(h, top(y[row] + sigma[row]));
+    }
+    if (xSigma) {
+      pen.moveTo(left(x[row] - xSigma[row]), v);
+      pen.lineTo(left(x[row] + xSigma[row]), v);
+    }
     pen.stroke();
   }
   pen.restore();
@@ -75,16 +80,17 @@ export function removeChart(container) {
  * `hovered` gets an index into the grid, or null; `selected` gets the range of x that was dragged over.
  */
 export function drawChart(container, { across, up, grid, lines, bands, points, layout, hovered, selected }) {
-  const tint = (opacity) => colour("curve") + Math.round(255 * opacity).toString(16).padStart(2, "0");
-  // Far off the chart is as good as infinitely far, and keeps the canvas's arithmetic sound.
-  const placed = (values, floor = null) =>
-    values.map((value) => {
-      if (value === null) return null;
-      const place = up.place(value);
-      return Number.isNaN(place) ? floor : Math.max(-50, Math.min(50, place));
-    });
+  const tint = (opacity) =>
+    colour("curve") +
+    Math.round(255 * opacity)
+      .toString(16)
+      .padStart(2, "0");
+  const placed = (values) => values.map((value) => (value === null ? null : up.place(value)));
+  // A leap from beyond one edge to beyond the other is a pole, not a stroke of the curve.
+  const leaps = (from, to) => from !== null && Math.min(from, to) < 0 && Math.max(from, to) > 1;
+  const brokenAtPoles = (y) => y.map((place, index) => (index && leaps(y[index - 1], place) ? null : place));
   const plain = { points: { show: false }, pxAlign: false };
-  const edges = bands.flatMap(({ lower, upper }) => [placed(upper, -50), placed(lower, -50)]);
+  const edges = bands.flatMap(({ lower, upper }) => [placed(upper), placed(lower)]);
   const strokes = lines.map(({ dashed }) => ({
     ...plain,
     stroke: colour("curve"),
@@ -100,14 +106,25 @@ export function drawChart(container, { across, up, grid, lines, bands, points, l
     ms: 1,
     tzDate: (time) => uPlot.tzDate(new Date(time), "Etc/UTC"),
     legend: { show: false },
-    cursor: { y: false, points: { show: false }, drag: { setScale: false, dist: 8 }, sync: { key: "x", filters: { pub: (type) => type === "mousemove" } } },
-    scales: { x: { time: Boolean(across.isTime), range: () => across.limits }, y: { range: () => up.limits } },
+    cursor: {
+      y: false,
+      points: { show: false },
+      drag: { setScale: false, dist: 8 },
+      sync: { key: "x", filters: { pub: (type) => type === "mousemove" } },
+    },
+    scales: {
+      x: { time: Boolean(across.isTime), range: () => across.limits },
+      y: { range: () => up.limits },
+    },
     axes: [
       layout.xLabel === undefined ? { ...bottom, size: 0, values: () => [] } : bottom,
       { ...axis(up, layout.yLabel, 48, false), size: layout.gutter },
     ],
     series: [{}, ...edges.map(() => ({ ...plain, width: 0 })), ...strokes],
-    bands: bands.map(({ opacity }, index) => ({ series: [2 * index + 1, 2 * index + 2], fill: tint(opacity) })),
+    bands: bands.map(({ opacity }, index) => ({
+      series: [2 * index + 1, 2 * index + 2],
+      fill: tint(opacity),
+    })),
     hooks: {
       // A dense cloud would bury the curve, so it goes underneath.
       [points.x.length > 300 ? "drawAxes" : "draw"]: [(chart) => drawPoints(chart, points, across, up)],
@@ -121,5 +138,12 @@ export function drawChart(container, { across, up, grid, lines, bands, points, l
     },
   };
   removeChart(container);
-  charts.set(container, new uPlot(options, [grid.map(across.place), ...edges, ...lines.map(({ y }) => placed(y))], container));
+  charts.set(
+    container,
+    new uPlot(
+      options,
+      [grid.map(across.place), ...edges, ...lines.map(({ y }) => brokenAtPoles(placed(y)))],
+      container,
+    ),
+  );
 }

@@ -31,7 +31,8 @@ export function offerConstraints(names) {
     rows.delete(name);
   }
   for (const name of names.filter((candidate) => !rows.has(candidate))) {
-    const input = (limit) => element("input", { name: limit, ariaLabel: `${name} ${limit}`, autocomplete: "off" });
+    const input = (limit) =>
+      element("input", { name: limit, ariaLabel: `${name} ${limit}`, autocomplete: "off" });
     rows.set(name, tableRow(name, ...LIMITS.map((limit) => element("td", {}, input(limit)))));
     byId("constraint-rows").append(rows.get(name));
   }

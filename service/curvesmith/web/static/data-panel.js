@@ -1,12 +1,12 @@
 // Takes in a table, has the service read it, and lets the user choose its columns.
 
-import { byId, onEdit } from "./dom.js";
+import { byId, onEdit, showWarnings } from "./dom.js";
 import { Lane } from "./lane.js";
 import { clipped, counted } from "./notation.js";
 import { call } from "./service.js";
 
 const ROLES = ["x", "y", "x_sigma", "sigma"];
-const ISO_DATE = /^\d{4}-\d\d(-\d\d(T[\d:.+Z-]+)?)?$/;
+const MOST_LINES_LISTED = 12;
 
 const pasted = byId("pasted");
 const invitation = pasted.placeholder;
@@ -15,9 +15,9 @@ let file = null;
 let columns = [];
 let changed;
 
-/** The chosen columns by their role in a request, or null when there is no table. */
+/** The chosen columns by their role in a request, or null without an x and a y. */
 export function chosenColumns() {
-  if (!columns.length) return null;
+  if (!byId("x").value || !byId("y").value) return null;
   const roles = ROLES.filter((role) => byId(role).value !== "");
   return Object.fromEntries(roles.map((role) => [role, columns[byId(role).value]]));
 }
@@ -31,7 +31,10 @@ export function watchData(listener) {
     readTable(delay);
   });
   onEdit(byId("reading-form"), (delay) => readTable(delay));
-  onEdit(byId("columns"), (_, control) => changed(control.id === "x"));
+  onEdit(byId("columns"), (_, control) => {
+    byId("too-few-columns").hidden = chosenColumns() !== null;
+    changed(control.id === "x");
+  });
   byId("open").addEventListener("click", () => byId("file").click());
   byId("file").addEventListener("change", ({ target }) => {
     if (target.files.length) load(target.files[0], "");
@@ -75,11 +78,10 @@ function load(newFile, text) {
 export function loadExample({ text, sigma }) {
   byId("reading-form").reset();
   setSource(null, text);
-  columns = [];
   readTable(0, { sigma });
 }
 
-export function readTable(delay, preset = {}) {
+export function readTable(delay, preset) {
   const empty = !file && !pasted.value.trim();
   const work = async (signal) => {
     const form = new FormData();
@@ -91,42 +93,46 @@ export function readTable(delay, preset = {}) {
   lane.run(delay, work, () => showTable(null));
 }
 
-function kindOf({ values }) {
-  const first = values.find((value) => value !== null);
-  return typeof first === "number" ? "numbers" : ISO_DATE.test(first) ? "dates" : "text";
-}
-
-function showTable(table, preset = {}) {
+function showTable(table, preset) {
   const names = () => JSON.stringify(columns.map(({ name, kind }) => [name, kind]));
   const before = names();
-  columns = (table?.columns ?? []).map((column) => ({ ...column, kind: kindOf(column) }));
+  columns = (table?.columns ?? []).map((column) => ({ ...column, label: labelOf(column) }));
   byId("columns").hidden = !table;
-  byId("table-summary").textContent = table ? `${counted(table.rows, "row")}, ${counted(columns.length, "column")}` : "";
-  showNotes(table);
-  const isNew = names() !== before; // editing a few cells keeps the user's choices
+  const size = table && `${counted(table.rows, "row")}, ${counted(columns.length, "column")}`;
+  byId("table-summary").textContent = table?.sheet ? `${table.sheet}: ${size}` : size;
+  showSkipped(table?.skipped_lines ?? []);
+  showWarnings(byId("table-warnings"), table?.warnings);
+  const isNew = Boolean(preset) || names() !== before; // editing a few cells keeps the user's choices
   if (isNew) offerColumns(preset);
+  byId("too-few-columns").hidden = !table || chosenColumns() !== null;
   changed(isNew);
 }
 
-function showNotes(table) {
-  const lines = table?.skipped_lines ?? [];
-  const skipped = `Not read as data: ${lines.length > 1 ? "lines" : "line"} ${lines.slice(0, 12).join(", ")}`;
-  const notes = (table?.warnings ?? []).map(({ message }) => message);
-  if (lines.length) notes.unshift(lines.length > 12 ? `${skipped} and ${lines.length - 12} more.` : `${skipped}.`);
-  byId("table-notes").hidden = !notes.length;
-  byId("table-notes").textContent = notes.join(" ");
+const labelOf = ({ name, unit }) => (unit && !name.includes(unit) ? `${name} (${unit})` : name);
+
+function showSkipped(lines) {
+  const more = lines.length > MOST_LINES_LISTED ? ` and ${lines.length - MOST_LINES_LISTED} more` : "";
+  const listed = lines.slice(0, MOST_LINES_LISTED).join(", ");
+  byId("skipped-lines").hidden = !lines.length;
+  byId("skipped-lines").textContent =
+    `Not read as data: ${lines.length > 1 ? "lines" : "line"} ${listed}${more}.`;
 }
 
+const suits = ({ kind }, role) => kind === "number" || kind === "time" || (kind === "date" && role === "x");
+
 function offerColumns(preset) {
-  const x = columns.findIndex(({ kind }) => kind !== "text");
-  const y = columns.findIndex(({ kind }, index) => kind === "numbers" && index !== x);
+  // Dates can only be x, whichever of the first two columns they are.
+  const leading = columns.filter((column) => suits(column, "x")).slice(0, 2);
+  const x = columns.indexOf(leading.find(({ kind }) => kind === "date") ?? leading[0]);
+  const y = columns.findIndex(({ kind }, index) => kind === "number" && index !== x);
   const chosen = { x, y, ...preset };
   for (const role of ROLES) {
-    const options = columns.map(({ name, kind }, index) => {
-      const usable = kind === "numbers" || (kind === "dates" && role === "x");
-      return Object.assign(new Option(clipped(name, 60), index), { disabled: !usable });
-    });
-    byId(role).replaceChildren(...(role.endsWith("sigma") ? [new Option("None", "")] : []), ...options);
+    const option = (column, index) =>
+      Object.assign(new Option(clipped(column.label, 60), index), { disabled: !suits(column, role) });
+    byId(role).replaceChildren(
+      ...(role.endsWith("sigma") ? [new Option("None", "")] : []),
+      ...columns.map(option),
+    );
     byId(role).value = chosen[role] ?? "";
   }
 }

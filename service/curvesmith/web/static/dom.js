@@ -19,7 +19,12 @@ export function table(headings, rows) {
   return element("table", {}, element("thead", {}, head), element("tbody", {}, ...rows));
 }
 
-export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+export const colour = (name) =>
+  getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+
+export function showWarnings(list, warnings = []) {
+  list.replaceChildren(...warnings.map(({ message }) => element("li", {}, message)));
+}
 
 export function announce(text) {
   byId("announcement").textContent = text;

@@ -18,7 +18,10 @@ const EXAMPLES = [
     columns: ["Time (ms)", "Voltage (V)"],
     model: { type: "formula", expression: "A*exp(-x/tau)*cos(w*x + phi) + c" },
     rows: (noise) =>
-      steps(121, (i) => i / 10).map((t) => [t, 4.2 * Math.exp(-t / 4.5) * Math.cos(2.1 * t - 0.6) + 0.5 + 0.25 * noise()]),
+      steps(121, (i) => i / 10).map((t) => [
+        t,
+        4.2 * Math.exp(-t / 4.5) * Math.cos(2.1 * t - 0.6) + 0.5 + 0.25 * noise(),
+      ]),
   },
   {
     title: "Dose and response",
@@ -27,7 +30,10 @@ const EXAMPLES = [
     model: { type: "logistic4" },
     view: { log_x: true },
     rows: (noise) =>
-      steps(33, (i) => 0.1 * 3 ** Math.floor(i / 3)).map((dose) => [dose, 4 + 93 / (1 + (28 / dose) ** 1.1) + 3.5 * noise()]),
+      steps(33, (i) => 0.1 * 3 ** Math.floor(i / 3)).map((dose) => [
+        dose,
+        4 + 93 / (1 + (28 / dose) ** 1.1) + 3.5 * noise(),
+      ]),
   },
   {
     title: "Radioactive decay",
@@ -49,7 +55,12 @@ const EXAMPLES = [
     rows: (noise) =>
       steps(161, (i) => 400 + 2 * i).map((x) => [
         x,
-        bell(x, 0.55, 492, 17) + bell(x, 0.9, 541, 15) + bell(x, 0.38, 630, 24) + 0.3 - x / 3200 + 0.018 * noise(),
+        bell(x, 0.55, 492, 17) +
+          bell(x, 0.9, 541, 15) +
+          bell(x, 0.38, 630, 24) +
+          0.3 -
+          x / 3200 +
+          0.018 * noise(),
       ]),
   },
   {
@@ -69,7 +80,10 @@ const EXAMPLES = [
     columns: ["Strain (%)", "Stress (MPa)"],
     model: { type: "segmented" },
     rows: (noise) =>
-      steps(60, (i) => (i + 1) / 50).map((x) => [x, 700 * Math.min(x, 0.38) + 55 * Math.max(x - 0.38, 0) + 7 * noise()]),
+      steps(60, (i) => (i + 1) / 50).map((x) => [
+        x,
+        700 * Math.min(x, 0.38) + 55 * Math.max(x - 0.38, 0) + 7 * noise(),
+      ]),
   },
 ];
 
@@ -82,8 +96,14 @@ function thumbnail(rows, logX) {
     const [low, high] = [Math.min(...values), Math.max(...values)];
     return values.map((value) => 10 + ((size - 20) * (value - low)) / (high - low));
   };
-  const across = spread(rows.map(([x]) => (logX ? Math.log(x) : typeof x === "string" ? Date.parse(x) : x)), 520);
-  const down = spread(rows.map(([, y]) => -y), 240);
+  const across = spread(
+    rows.map(([x]) => (logX ? Math.log(x) : typeof x === "string" ? Date.parse(x) : x)),
+    520,
+  );
+  const down = spread(
+    rows.map(([, y]) => -y),
+    240,
+  );
   pen.fillStyle = colour("points");
   across.forEach((x, index) => {
     pen.beginPath();
@@ -111,7 +131,13 @@ export function offerExamples(picked) {
       picked(example);
     };
     const lesson = element("span", { className: "hint" }, example.lesson);
-    return element("button", { type: "button", onclick }, thumbnail(example.rows, example.view?.log_x), example.title, lesson);
+    return element(
+      "button",
+      { type: "button", onclick },
+      thumbnail(example.rows, example.view?.log_x),
+      example.title,
+      lesson,
+    );
   };
   const fillGallery = () => byId("gallery").replaceChildren(...examples.map(card));
   fillGallery();

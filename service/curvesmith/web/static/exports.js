@@ -1,10 +1,13 @@
 // What leaves the page: the plot, the result, the fitted values and the request as code.
 
 import { byId, copyText, element } from "./dom.js";
-import { plotOptions } from "./figure.js";
 import { Lane } from "./lane.js";
+import { clipped } from "./notation.js";
 import { address, call, hasKey } from "./service.js";
 import { SNIPPETS } from "./snippets.js";
+import { askedRange, isOn } from "./view.js";
+
+const LONGEST_LABEL = 200;
 
 let fit = null;
 
@@ -18,16 +21,28 @@ async function fittedValues(signal) {
   const { columns, request, response } = fit;
   const fitted = (await call("v1/fit", request, signal)).predictions.y;
   const rows = request.x.map((x, row) => [x, request.y[row], fitted[row], response.residuals[row]].join(","));
-  const head = [columns.x.name, columns.y.name, "fit", "residual"].map(heading).join(",");
+  const head = [columns.x.label, columns.y.label, "fit", "residual"].map(heading).join(",");
   // Without the byte order mark, Excel reads the names as Windows text.
   return new Blob(["\ufeff", [head, ...rows, ""].join("\r\n")], { type: "text/csv" });
 }
 
-const picture = (format) => (signal) => call("v1/plot", { ...fit.request, plot: { ...plotOptions(fit), format } }, signal);
+/** The service draws what is on the screen. */
+function picture(format, signal) {
+  const plot = {
+    format,
+    x_label: clipped(fit.columns.x.label, LONGEST_LABEL),
+    y_label: clipped(fit.columns.y.label, LONGEST_LABEL),
+    log_x: isOn("log_x"),
+    log_y: isOn("log_y"),
+    x_range: askedRange(),
+    layers: ["data", "fit", "residuals", ...(isOn("bands") ? ["confidence", "prediction"] : [])],
+  };
+  return call("v1/plot", { ...fit.request, plot }, signal);
+}
 
 const DOWNLOADS = {
-  svg: picture("svg"),
-  png: picture("png"),
+  svg: (signal) => picture("svg", signal),
+  png: (signal) => picture("png", signal),
   json: () => new Blob([JSON.stringify(fit.response, null, 2)], { type: "application/json" }),
   csv: fittedValues,
 };

@@ -5,16 +5,26 @@ import { chosenColumns, loadExample, readTable, watchData } from "./data-panel.j
 import { byId } from "./dom.js";
 import { offerExamples } from "./examples.js";
 import { offerExports, watchExports } from "./exports.js";
-import { resetRange, resetView, showFigure, watchFigure } from "./figure.js";
+import { refreshFigure, showFigure, watchFigure } from "./figure.js";
 import { Lane } from "./lane.js";
-import { catalogueEntry, chosenModel, fitOptions, offerModels, setModel, showChosen, watchModel } from "./model-panel.js";
+import {
+  catalogueEntry,
+  chosenModel,
+  fitOptions,
+  offerModels,
+  setModel,
+  showChosen,
+  watchModel,
+} from "./model-panel.js";
 import { hideRanking, markShown, showRanking } from "./ranking.js";
 import { showNoResult, showResult } from "./results.js";
 import { call, useKey } from "./service.js";
+import { resetRange, resetView, watchView } from "./view.js";
 
 const starting = new Lane(byId("model"), byId("model"));
 const fitting = new Lane(byId("output"), byId("data"), byId("model"));
 const comparing = new Lane(byId("find-best"), byId("data"), byId("model"));
+let revealNextFit = false; // on a phone, the figure is far below the button that was pressed
 
 function requestFor(columns) {
   const values = Object.entries(columns).map(([role, column]) => [role, column.values]);
@@ -37,6 +47,8 @@ function showFit(fit) {
   showFigure(fit.columns, fit);
   calculateWith(fit);
   offerExports(fit);
+  if (revealNextFit) byId("figure").scrollIntoView({ block: "nearest" });
+  revealNextFit = false;
 }
 
 function refit(delay) {
@@ -46,15 +58,26 @@ function refit(delay) {
   const work = async (signal) => {
     if (!columns || !model) return showDataAlone(columns, "Type a formula, or pick a model.");
     const request = { ...requestFor(columns), model };
-    const response = await call("v1/fit", { ...request, predict: false, include: ["residuals", "curve"] }, signal);
-    showFit({ columns, request, response, entry: catalogueEntry(model.type), confidence: request.confidence ?? 0.95 });
+    const response = await call(
+      "v1/fit",
+      { ...request, predict: false, include: ["residuals", "curve"] },
+      signal,
+    );
+    showFit({
+      columns,
+      request,
+      response,
+      entry: catalogueEntry(model.type),
+      confidence: request.confidence ?? 0.95,
+    });
   };
-  fitting.run(delay, work, () => showDataAlone(columns, "The message among the inputs says why."));
+  fitting.run(delay, work, (problem) => showDataAlone(columns, (problem.errors[0] ?? problem).detail));
 }
 
 function findBest() {
   comparing.run(0, async (signal) => {
     const comparison = await call("v1/compare", { ...requestFor(chosenColumns()), predict: false }, signal);
+    revealNextFit = true;
     showRanking(comparison, (model) => {
       setModel(model);
       refit(0);
@@ -88,9 +111,14 @@ offerExamples((example) => {
   byId("fit-options").reset();
   resetView(example.view);
   setModel(example.model);
+  revealNextFit = true;
   loadExample(example);
 });
-watchFigure(recalculate);
+watchView((delay) => {
+  refreshFigure(delay);
+  recalculate(delay);
+});
+watchFigure();
 watchExports();
 byId("find-best").addEventListener("click", findBest);
 byId("key-form").addEventListener("submit", (event) => {

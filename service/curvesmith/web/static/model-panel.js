@@ -2,7 +2,7 @@
 
 import { clearConstraints, constraints, offerConstraints } from "./constraints.js";
 import { byId, element, onEdit } from "./dom.js";
-import { readList, readValue, sentenceCase } from "./notation.js";
+import { prose, readList, readValue, sentenceCase, titleCase } from "./notation.js";
 import { optionField } from "./option-fields.js";
 
 const OWN_CONTROLS = ["expression", "parameters"];
@@ -18,7 +18,11 @@ export const catalogueEntry = (type) => catalogue.get(type);
 export function offerModels(models) {
   for (const entry of models) catalogue.set(entry.type, entry);
   const groups = [...Map.groupBy(models, ({ family }) => family)].map(([family, entries]) =>
-    element("optgroup", { label: sentenceCase(family) }, ...entries.map(({ type }) => new Option(sentenceCase(type), type))),
+    element(
+      "optgroup",
+      { label: sentenceCase(family) },
+      ...entries.map(({ type }) => new Option(titleCase(type), type)),
+    ),
   );
   picker.replaceChildren(...groups);
   setModel({ type: "linear" });
@@ -43,7 +47,7 @@ export function setModel(model) {
   if (model.type === "formula") lastFormula = model.expression;
   const text = model.type === "formula" ? lastFormula : "";
   if (formula.value !== text) formula.value = text;
-  byId("model-summary").textContent = entry.summary;
+  byId("model-summary").textContent = prose(entry.summary);
 
   const options = entry.options.filter(({ name }) => !OWN_CONTROLS.includes(name));
   fields = new Map(options.map((option) => [option.name, optionField(option, model[option.name])]));
@@ -78,5 +82,5 @@ export function showChosen({ model, coefficients }) {
 
 export function modelName(model) {
   const size = ["degree", "count", "segments", "order"].find((name) => typeof model[name] === "number");
-  return sentenceCase(model.type) + (size ? `, ${size} ${model[size]}` : "");
+  return titleCase(model.type) + (size ? `, ${size} ${model[size]}` : "");
 }

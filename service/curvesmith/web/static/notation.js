@@ -8,7 +8,11 @@ export function readValue(text) {
   return DECIMAL.test(plain) && Number.isFinite(Number(plain)) ? Number(plain) : plain;
 }
 
-export const readList = (text) => text.split(/[,;\s]+/).filter(Boolean).map(readValue);
+export const readList = (text) =>
+  text
+    .split(/[,;\s]+/)
+    .filter(Boolean)
+    .map(readValue);
 
 const exponent = (value) => Math.floor(Math.log10(Math.abs(value)));
 
@@ -22,7 +26,10 @@ export function number(value, digits = 4) {
 }
 
 /** Like `number`, without trailing zeros. */
-export const short = (value, digits = 6) => number(value, digits).replace(/(\.\d*?)0*(?=e|$)/, "$1").replace(/\.(?=e|$)/, "");
+export const short = (value, digits = 6) =>
+  number(value, digits)
+    .replace(/(\.\d*?)0*(?=e|$)/, "$1")
+    .replace(/\.(?=e|$)/, "");
 
 /** A value to the third digit of its uncertainty, or to six digits without one. */
 export function measured(value, uncertainty) {
@@ -44,13 +51,19 @@ export const position = (x, uncertainty) =>
   typeof x === "string" ? x.replace("T", " ").replace(/(\.\d+)?Z$/, "") : measured(x, uncertainty);
 
 /** R² shows two digits past its run of nines. */
-export const rSquared = (value) => number(value, value < 1 ? Math.min(10, Math.max(4, 1 - exponent(1 - value))) : 4);
+export const rSquared = (value) =>
+  number(value, value < 1 ? Math.min(10, Math.max(4, 1 - exponent(1 - value))) : 4);
 
 export const percent = (share) => `${short(100 * share, 3)}%`;
 
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 export const sentenceCase = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+
+export const titleCase = (name) => name.split("_").map(sentenceCase).join(" ");
+
+/** The catalogue's descriptions mark names as Markdown does. */
+export const prose = (description) => description.replaceAll("`", "");
 
 export function clipped(text, length) {
   const characters = [...text];

@@ -1,7 +1,7 @@
 // A form field for each option of a model, made from the option's JSON Schema in the catalogue.
 
 import { element } from "./dom.js";
-import { readList, readValue, sentenceCase, short } from "./notation.js";
+import { prose, readList, readValue, sentenceCase, short } from "./notation.js";
 
 const alternatives = (schema) => (schema.anyOf ? schema.anyOf.flatMap(alternatives) : [schema]);
 
@@ -36,10 +36,19 @@ export function optionField(option, value) {
   const placeholder = option.required ? "required" : written(option.default);
 
   const control = choices
-    ? element("select", { id }, ...choices.map((choice) => new Option(choiceName(choice), choice, false, choice === initial)))
-    : element("input", { id, placeholder, autocomplete: "off", value: isDefault(initial) ? "" : [initial].flat().join(", ") });
+    ? element(
+        "select",
+        { id },
+        ...choices.map((choice) => new Option(choiceName(choice), choice, false, choice === initial)),
+      )
+    : element("input", {
+        id,
+        placeholder,
+        autocomplete: "off",
+        value: isDefault(initial) ? "" : [initial].flat().join(", "),
+      });
   const label = element("label", { htmlFor: id }, sentenceCase(option.name));
-  const hint = element("p", { className: "hint", id: `${id}-hint` }, option.description);
+  const hint = element("p", { className: "hint", id: `${id}-hint` }, prose(option.description));
   control.setAttribute("aria-describedby", hint.id);
   const node = element("div", { className: "field" }, label, control, hint);
   node.dataset.pointer = `/model/${option.name}`;
@@ -48,7 +57,9 @@ export function optionField(option, value) {
     node,
     read() {
       if (!choices && !control.value.trim()) return undefined;
-      const entered = choices ? choices[control.selectedIndex] : (isList ? readList : readValue)(control.value);
+      const entered = choices
+        ? choices[control.selectedIndex]
+        : (isList ? readList : readValue)(control.value);
       return isDefault(entered) ? undefined : entered;
     },
     showChosen(chosen) {

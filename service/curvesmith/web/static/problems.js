@@ -30,7 +30,8 @@ export function showProblem(problem, lane) {
     if (used.has(field)) continue;
     used.add(field);
     const entry = place(detail, field, lane.sections.at(-1));
-    if (problem.position && entry.control) entry.message.append(marked(entry.control.value, problem.position));
+    if (problem.position && entry.control)
+      entry.message.append(marked(entry.control.value, problem.position));
     entries.push(entry);
   }
 }
@@ -50,7 +51,9 @@ function place(text, field, fallback) {
     return { message };
   }
   // Half a column is too narrow for a sentence, so the message goes under the field's whole row.
-  const pair = field.parentElement.matches(".pair") ? [...field.parentElement.querySelectorAll(".field")] : [];
+  const pair = field.parentElement.matches(".pair")
+    ? [...field.parentElement.querySelectorAll(".field")]
+    : [];
   (pair[pair.indexOf(field) | 1] ?? field).after(message);
   field.closest("details")?.setAttribute("open", "");
   const control = field.querySelector("table") ? null : field.querySelector("input, select, textarea");

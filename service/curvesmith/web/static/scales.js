@@ -3,6 +3,9 @@
 
 import { number, short } from "./notation.js";
 
+const FAR = 50; // chart lengths; as good as infinitely far, and safe for the canvas
+const same = (value) => value;
+
 /** An x as a number. A date-time without an offset is UTC, as it is for the service. */
 export function numeric(x) {
   if (typeof x !== "string") return x ?? NaN;
@@ -25,7 +28,10 @@ function linearTicks(low, high, count) {
   const decade = 10 ** Math.floor(Math.log10(rough));
   const step = decade * [1, 2, 5, 10].find((factor) => factor * decade >= 0.8 * rough);
   const first = Math.ceil(low / step);
-  const values = Array.from({ length: Math.floor(high / step) - first + 1 }, (_, index) => (first + index) * step);
+  const values = Array.from(
+    { length: Math.floor(high / step) - first + 1 },
+    (_, index) => (first + index) * step,
+  );
   const digits = Math.max(1, Math.ceil(Math.log10(Math.max(-low, high) / step)) + 1);
   return values.map((value) => [value, short(value, Math.min(digits, 16))]);
 }
@@ -44,20 +50,20 @@ function logTicks(low, high, count) {
 
 /** A scale over `range`, widened by the share `margin` at each end. */
 export function numberScale(range, { log = false, margin = 0 } = {}) {
-  const [forward, back] = log ? [Math.log10, (power) => 10 ** power] : [(value) => value, (value) => value];
+  const forward = log ? (value) => Math.log10(Math.max(value, 0)) : same;
+  const back = log ? (power) => 10 ** power : same;
   const [least, greatest] = (range ?? [1, 10]).map(forward);
   const size = Math.max(-least, greatest);
   const extra = greatest - least > 1e-13 * size ? margin * (greatest - least) : size / 10 || 1;
   const [start, span] = [least - extra, greatest - least + 2 * extra];
-  const place = (value) => (value === null ? NaN : (forward(value) - start) / span);
+  const place = (value) => Math.max(-FAR, Math.min(FAR, (forward(value) - start) / span));
   const valueAt = (share) => back(start + share * span);
   const ticks = (count) => (log ? logTicks : linearTicks)(valueAt(0), valueAt(1), count);
-  return { limits: [0, 1], place, valueAt, ticks, toCaller: (value) => value };
+  return { limits: [0, 1], place, valueAt, ticks, toCaller: same };
 }
 
 export function dateScale([low, high], { margin }) {
   const extra = margin * (high - low) || 86_400_000;
-  const same = (value) => value;
   const toCaller = (time) => new Date(time).toISOString();
   return { limits: [low - extra, high + extra], place: same, valueAt: same, toCaller, isTime: true };
 }

@@ -29,12 +29,16 @@ export async function call(path, body, signal) {
   let response, content;
   try {
     response = await fetch(address(path), { method: body ? "POST" : "GET", headers, body, signal });
-    content = await (response.headers.get("Content-Type")?.includes("json") ? response.json() : response.blob());
+    content = await (response.headers.get("Content-Type")?.includes("json")
+      ? response.json()
+      : response.blob());
   } catch {
     signal?.throwIfAborted();
     throw new Problem({ detail: "The service did not answer. Check that it is running, then try again." });
   }
   signal?.throwIfAborted();
   if (response.ok) return content;
-  throw new Problem(content.detail ? content : { detail: `The server answered ${response.status}; try again.` });
+  throw new Problem(
+    content.detail ? content : { detail: `The server answered ${response.status}; try again.` },
+  );
 }

@@ -1,11 +1,12 @@
 // A request as a curl command or a Python script. An API key is read from the environment, never written.
 
+const LONGEST_SHOWN = 500; // values of an array on the screen; a copy is always whole
 const PREVIEW_VALUES = 6;
 
 function literal(value, words, isPreview) {
   const inner = (item) => literal(item, words, isPreview);
   if (Array.isArray(value)) {
-    const isCut = isPreview && value.length > PREVIEW_VALUES;
+    const isCut = isPreview && value.length > LONGEST_SHOWN;
     const items = (isCut ? value.slice(0, PREVIEW_VALUES) : value).map(inner);
     return `[${items.join(", ")}${isCut ? `, … ${value.length - PREVIEW_VALUES} more` : ""}]`;
   }
@@ -32,7 +33,11 @@ function curl(url, request, needsKey, isPreview) {
 }
 
 function python(url, request, needsKey, isPreview) {
-  const words = new Map([["null", "None"], ["true", "True"], ["false", "False"]]);
+  const words = new Map([
+    ["null", "None"],
+    ["true", "True"],
+    ["false", "False"],
+  ]);
   return [
     ...(needsKey ? ["import os\n"] : []),
     "import httpx\n",

@@ -1,0 +1,103 @@
+"""The page in a real Chromium: the one that CURVESMITH_CHROMIUM names, or else the one on PATH."""
+
+import contextlib
+import os
+import shutil
+
+NAMES = ("chromium", "chromium-browser", "google-chrome")
+# Without these, Chromium calls home at every start.
+QUIET = (
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+)
+PATIENCE_MILLISECONDS = 120_000  # only a failing test waits this long
+
+
+@contextlib.contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright  # in the `dev` extra, which `make test` does without
+
+    path = os.environ.get("CURVESMITH_CHROMIUM") or next(filter(None, map(shutil.which, NAMES)), None)
+    assert path, "Install Chromium, or set CURVESMITH_CHROMIUM to its executable."
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=path, args=QUIET) as browser,
+    ):
+        yield browser
+
+
+class Visit:
+    """A user at the page. Each action returns once the page has all its answers."""
+
+    def __init__(self, browser, url, **context):
+        self.page = browser.new_page(**{"viewport": {"width": 1440, "height": 900}} | context)
+        self.page.set_default_timeout(PATIENCE_MILLISECONDS)
+        self.faults, self.requests = [], []
+        self.page.on("pageerror", lambda error: self.faults.append(error.stack))
+        self.page.on("console", self._note)
+        self.page.on("request", lambda request: self.requests.append(request.url))
+        self.page.goto(url)
+        self.settle()
+
+    def _note(self, message):
+        if not message.text.startswith("Failed to load resource"):  # how Chromium logs a refusal
+            self.faults.append(message.text)
+
+    def settle(self):
+        self.page.wait_for_function("() => !document.querySelector('[aria-busy=true]')")
+
+    def control(self, label):
+        return self.page.get_by_label(label, exact=True).and_(self.page.locator("input, select, textarea"))
+
+    def fill(self, label, text):
+        self.control(label).fill(text)
+        self.settle()
+
+    def choose(self, label, option):
+        self.control(label).select_option(label=option)
+        self.settle()
+
+    def press(self, name):
+        self.page.get_by_role("button", name=name).or_(
+            self.page.locator("summary", has_text=name)
+        ).first.click()
+        self.settle()
+
+    def paste(self, **columns):
+        rows = [columns, *zip(*columns.values(), strict=True)]
+        self.fill("Data", "\n".join("\t".join(map(str, row)) for row in rows))
+
+    def text(self, selector):
+        return self.page.inner_text(selector)
+
+    def rows(self, selector):
+        """The cells of each row in a table's body."""
+        return self.page.locator(f"{selector} tbody tr").evaluate_all(
+            "rows => rows.map(row => [...row.cells].map(cell => cell.textContent.replaceAll('−', '-')))"
+        )
+
+    def coefficients(self):
+        assert self.page.is_visible("#coefficients"), self.text("#figure")
+        return {name: float(value) for name, value, *_ in self.rows("#coefficients")}
+
+    def complaint_about(self, label):
+        """The message that is tied to a control, and on show."""
+        message = self.page.locator(f"#{self.control(label).get_attribute('aria-errormessage')}")
+        assert message.is_visible()
+        return message.inner_text()
+
+    def download(self, name):
+        with self.page.expect_download() as started:
+            self.press(name)
+        return started.value.path().read_bytes()
+
+    def copy_request(self, language):
+        self.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        self.control(language).check()
+        self.page.click("#copy-request")
+        self.page.wait_for_selector("#copy-request:text('Copied')")
+        return self.page.evaluate("() => navigator.clipboard.readText()")
