@@ -5,7 +5,7 @@ FROM ${BASE} AS build
 # Set to [dask] for an image that can also be a Dask scheduler or worker.
 ARG EXTRAS=""
 WORKDIR /src
-COPY pyproject.toml constraints.txt README.md ./
+COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY service service
 RUN python3 -m venv /opt/curvesmith \
     && /opt/curvesmith/bin/pip install --no-cache-dir -c constraints.txt ".${EXTRAS}"

@@ -1,4 +1,7 @@
-"""Clients generated from openapi/openapi.json work. Needs Node.js, and installs the generators in a temporary folder."""
+"""Clients generated from openapi/openapi.json work.
+
+Needs Node.js, and installs the generators in a temporary folder.
+"""
 
 import os
 import subprocess
@@ -10,6 +13,8 @@ from pathlib import Path
 from tests.server import running_server
 
 DOCUMENT = Path(__file__).parents[1] / "openapi/openapi.json"
+# The generator knows no image types, so it is told to take plots as bytes.
+GENERATOR_SETTINGS = "content_type_overrides: {image/svg+xml: application/octet-stream}"
 PYTHON = """
 import sys
 from curvesmith_client import Client
@@ -26,7 +31,8 @@ import type { paths } from "./curvesmith";
 type Fit = paths["/v1/fit"]["post"];
 export const request: Fit["requestBody"]["content"]["application/json"] =
   { x: [0, 1, 2], y: [1, 3, 5], model: { type: "polynomial", degree: 1 } };
-export const slope = (answer: Fit["responses"][200]["content"]["application/json"]) => answer.coefficients[0].value;
+export const slope = (answer: Fit["responses"][200]["content"]["application/json"]) =>
+  answer.coefficients[0].value;
 """
 
 
@@ -37,6 +43,7 @@ def main() -> None:
             subprocess.run, cwd=folder, check=True, env=os.environ | {"PATH": f"{tools}:{os.environ['PATH']}"}
         )
         run([sys.executable, "-m", "venv", "tools"])
+        Path(folder, "generator.yaml").write_text(GENERATOR_SETTINGS)
         run([tools / "pip", "install", "--quiet", "openapi-python-client"])
         run(
             [
@@ -47,6 +54,8 @@ def main() -> None:
                 "--meta",
                 "none",
                 "--fail-on-warning",
+                "--config",
+                "generator.yaml",
             ]
         )
         run([tools / "python", "-c", PYTHON, server.url])

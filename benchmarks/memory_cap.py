@@ -24,7 +24,7 @@ CAP = 2 * GIB
 def past_the_limits() -> Iterator[tuple[str, str, dict]]:
     """What is too much, the route, and the arguments of the POST."""
     limits, body_bytes = Limits(), Settings().max_body_bytes
-    x = np.arange(100.0)
+    x, levels = np.arange(100.0), limits.formula_depth + 1
 
     def fit(**request: object) -> dict:
         return {"content": encode({"x": x, "y": x, "model": "linear"} | request)}
@@ -55,7 +55,7 @@ def past_the_limits() -> Iterator[tuple[str, str, dict]]:
     yield (
         "Formula depth",
         "/v1/fit",
-        fit(model="sin(" * limits.formula_depth + "a*x" + ")" * limits.formula_depth),
+        fit(model="sin(" * levels + "a*x" + ")" * levels),
     )
     terms = [f"p{number}*x" for number in range(limits.parameters + 1)]
     yield "Parameters", "/v1/fit", fit(model=f"({'+'.join(terms[:30])})+({'+'.join(terms[30:])})")
@@ -69,6 +69,10 @@ def past_the_limits() -> Iterator[tuple[str, str, dict]]:
 
 def measured(server: Server, path: str, arguments: dict) -> tuple[httpx.Response, float, int]:
     """The response, its seconds, and the peak memory meanwhile."""
+    if isinstance(body := arguments["content"], bytes):  # httpx takes quadratic time over one large piece
+        pieces = (body[start : start + MIB] for start in range(0, len(body), MIB))
+        headers = arguments.get("headers", {}) | {"content-length": str(len(body))}
+        arguments = {"content": pieces, "headers": headers}
     with ThreadPoolExecutor(1) as thread:
         answer = thread.submit(server.client.post, path, **arguments)
         peak = memory_bytes(server)
@@ -88,9 +92,8 @@ def main() -> None:
     with running_server(**settings) as server:
         for name, path, arguments in past_the_limits():
             response, seconds, peak = measured(server, path, arguments)
-            print(
-                f"| {name} | {response.status_code} {response.json().get('code')} | {seconds:.2f} | {peak / MIB:,.0f} |"
-            )
+            answer = f"{response.status_code} {response.json().get('code')}"
+            print(f"| {name} | {answer} | {seconds:.2f} | {peak / MIB:,.0f} |")
             passed &= response.status_code in (413, 422) and seconds < 1 and peak < CAP
 
     print("\n| Fit | Points | Seconds | µs a point | Peak MiB | Bytes a point |\n|" + " --- |" * 6)

@@ -61,9 +61,7 @@ def main() -> None:
             seconds for load in loads for seconds in load.result()
         ]
 
-    print(
-        "| Request | Answered | Median, ms | 95th percentile, ms | Worst, ms |\n| --- | --- | --- | --- | --- |"
-    )
+    print("| Request | Answered | Median, ms | 95th percentile, ms | Worst, ms |\n|" + " --- |" * 5)
     for name, seconds in latencies.items():
         median, high, worst = 1e3 * np.percentile(seconds, [50, 95, 100])
         print(f"| {name} | {len(seconds):,} | {median:.1f} | {high:.1f} | {worst:.1f} |")

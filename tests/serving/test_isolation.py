@@ -34,7 +34,7 @@ def test_tiny_work_runs_in_line_on_every_server(rigged):
     assert answered == set(rigged.pids("server"))
 
 
-@pytest.mark.parametrize("order", [LIGHT, HEAVY, {"spin": 0.1}], ids=["light", "heavy", "undeclared"])
+@pytest.mark.parametrize("order", [LIGHT, HEAVY, {"spin": 0.25}], ids=["light", "heavy", "undeclared"])
 def test_other_work_goes_to_a_worker(rigged, order):
     assert pid_that_answers(rigged, order) in rigged.pids("main_worker")
 

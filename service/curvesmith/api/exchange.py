@@ -1,4 +1,4 @@
-"""One request and its response, straight on ASGI: a framework's objects would cost a small fit's time again."""
+"""One request and its response, straight on ASGI: a framework would add much to a small fit's time."""
 
 import asyncio
 from collections.abc import Awaitable, Iterable

@@ -44,7 +44,8 @@ def run_instance(settings: Settings) -> None:
         listeners = listen(settings.host, settings.port, capacity.servers)
     except OSError as error:
         raise CannotStart(
-            f"Cannot listen on {settings.host}, port {settings.port}: {error.strerror}. Change --host or --port."
+            f"Cannot listen on {settings.host}, port {settings.port}: {error.strerror}. "
+            "Change --host or --port."
         ) from None
     configure_logs(settings.log_level)
     enable_attempts()

@@ -12,13 +12,13 @@ from curvesmith.operations.routes import ROUTES, Route
 from curvesmith.schemas.problems import MEDIA_TYPE, Problem
 
 Schema = dict[str, Any]
-References = dict[tuple[type[BaseModel], JsonSchemaMode], Schema]
+References = dict[tuple[Any, JsonSchemaMode], Schema]
 
 DESCRIPTION = """\
-Fits curves to data with no start values. The service keeps no state, and the same request gives the same answer.
+Fits curves to data with no start values. The service keeps no state: the same request gives the same answer.
 
-Numbers are never rounded, and a value that is undefined is `null`. Every error is an RFC 9457 problem document
-with a stable `code`. Bodies may be sent as gzip. A key is needed only if the operator has set some.
+Numbers are never rounded, and a value that is undefined is `null`. Every error is an RFC 9457 problem
+document with a stable `code`. Bodies may be sent as gzip. A key is needed only if the operator has set some.
 """
 ERRORS = {
     400: "`malformed_json`: the body cannot be parsed.",

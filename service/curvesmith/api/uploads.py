@@ -19,7 +19,7 @@ INFLATED_CHUNK_BYTES = 1 << 18
 
 
 class Upload:
-    """A small body stays in this process. A larger one goes to a spool as it arrives, and counts as in flight."""
+    """A small body stays here. A larger one goes to a spool as it arrives, and counts as in flight."""
 
     def __init__(self, settings: Settings, dispatcher: Dispatcher) -> None:
         self._settings = settings

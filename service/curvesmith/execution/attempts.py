@@ -17,7 +17,7 @@ class Allowance:
     cpu_seconds: float  # the backstop, for when an estimate is wrong
 
 
-IN_LINE = Allowance(body_bytes=128 << 10, estimated_seconds=0.003, cpu_seconds=0.03)
+IN_LINE = Allowance(body_bytes=128 << 10, estimated_seconds=0.003, cpu_seconds=0.1)
 QUICK = Allowance(body_bytes=4 << 20, estimated_seconds=1, cpu_seconds=2)
 
 

@@ -22,7 +22,8 @@ def spread_over_cluster(
     is killed, and a scheduler that has restarted needs no repair.
     """
     try:
-        with Client(address, timeout=connect_seconds, set_as_default=False) as client:
+        client = Client(address, timeout=connect_seconds, set_as_default=False)  # type: ignore[no-untyped-call]
+        with client:
             client.wait_for_workers(1, timeout=connect_seconds)
             # Bodies travel in the tasks. Scattered data would be lost with the worker that held it.
             with warnings.catch_warnings(action="ignore", category=UserWarning):

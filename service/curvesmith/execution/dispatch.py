@@ -16,7 +16,7 @@ BYTES = "bytes"
 
 
 class Dispatcher:
-    """Tiny work runs in line and the rest in the main lane. While that is busy, light work has the quick lane."""
+    """Tiny work runs in line, the rest in the main lane. When that is busy, light work has a quick lane."""
 
     def __init__(self, settings: Settings, capacity: Capacity, folder: Path, processes: int) -> None:
         self._settings = settings
@@ -58,5 +58,5 @@ class Dispatcher:
     def _require_place(self, lane: Lane) -> None:
         if lane.jobs() >= lane.workers + self._settings.max_queue:
             raise Overloaded(
-                f"Every worker is busy and {self._settings.max_queue} requests are waiting; try again shortly."
+                f"Every worker is busy and {self._settings.max_queue} requests wait; try again shortly."
             )

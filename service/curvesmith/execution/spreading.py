@@ -1,7 +1,8 @@
 """Spreads the parts of a large request over the workers of this instance.
 
 The worker that split the request works through the parts itself, so it never waits on a queue. It borrows
-other workers for one part at a time, and goes to the back of the queue after each, so other requests get their turn.
+other workers for one part at a time, and goes to the back of the queue after each, so other requests
+get their turn.
 """
 
 import asyncio

@@ -32,7 +32,7 @@ class Child:
 
 class Supervisor:
     def __init__(self, children: Sequence[Child], load: Tally, history: Tally) -> None:
-        """Row 0 of both tallies is the supervisor's. `history` has a counter ("restarts", role) for each role."""
+        """Row 0 of both tallies is the supervisor's. `history` counts ("restarts", role)."""
         self._children = dict(enumerate(children, start=1))
         self._load = load
         self._history = history

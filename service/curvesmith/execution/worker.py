@@ -25,8 +25,8 @@ from curvesmith.operations.calls import Call, Reply
 from curvesmith.operations.replies import fault_reply
 from curvesmith.settings import Settings
 
-IDLE_SECONDS = 5  # after which a worker gives its spare memory back
-KEPT_SHARE = 0.25  # of its memory limit, that a worker may keep from one job for the next
+IDLE_SECONDS = 10  # after which a worker gives its spare memory back
+KEPT_BYTES = 384 << 20  # from one job for the next: enough for a million points
 NICENESS = 5  # small requests and health checks get the processor first
 
 
@@ -54,7 +54,7 @@ class Worker:
                 continue
             with connection, contextlib.suppress(ConnectionError):  # the caller has given up
                 self._serve(connection)
-            if process.memory_info().rss > KEPT_SHARE * self._lane.memory_bytes:
+            if process.memory_info().rss > min(KEPT_BYTES, self._lane.memory_bytes / 2):
                 gc.collect()
                 return_freed_memory()
 
