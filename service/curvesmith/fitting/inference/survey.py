@@ -20,7 +20,7 @@ _SPLIT = 0.5 + (np.sqrt(5) - 2) / 8
 @dataclass(frozen=True)
 class Survey:
     x: Floats  # ascending
-    y: Floats
+    y: Floats  # NaN where the curve is undefined or infinite
     poles: Floats  # each lies in the cell that starts there
 
 
@@ -58,27 +58,27 @@ def survey(fitted: FittedCurve, low: float, high: float, budget: Budget) -> Surv
         return Survey(x, values(x), np.empty(0))  # straight between its landmarks
     x = _resolved(x, signs)
     y, direction = values(x), signs(x)
-    defined = ~np.isnan(y)
+    defined = np.isfinite(y)
     edges = np.flatnonzero(defined[:-1] != defined[1:])
     turns = np.flatnonzero(direction[:-1] * direction[1:] < 0)
     # Falling at both ends yet ending higher, or the reverse: the cell holds a jump or a pole.
     against = np.diff(y) * direction[:-1] < -1e-9 * np.abs(y[:-1])
     leaps = np.flatnonzero((direction[:-1] == direction[1:]) & against)
     found = [
-        narrow(x[edges], x[edges + 1], lambda at: np.isnan(values(at)) != defined[edges]),
+        narrow(x[edges], x[edges + 1], lambda at: np.isfinite(values(at)) == defined[edges]),
         narrow(x[turns], x[turns + 1], lambda at: signs(at) == direction[turns]),
         narrow(x[leaps], x[leaps + 1], lambda at: (values(at) - y[leaps]) * direction[leaps] >= 0),
     ]
     before, after = (np.concatenate(ends) for ends in zip(*found, strict=True))
     if not len(before):
-        return Survey(x, y, x[np.isinf(y)])
+        return Survey(x, y + 0 * y, x[np.isinf(y)])
     cells = np.concatenate([edges, turns, leaps])
     # A node may itself lie next to the pole, so the lower of the cell's ends sets the standard.
     standard = np.fmax(np.fmin(np.abs(y[cells]), np.abs(y[cells + 1])), np.nanquantile(np.abs(y), 0.9))
     towering = np.fmax(np.abs(values(before)), np.abs(values(after))) > _POLE_HEIGHT * standard
     nodes = np.unique(np.concatenate([x, before, after]))
     heights = values(nodes)
-    return Survey(nodes, heights, np.union1d(before[towering], nodes[np.isinf(heights)]))
+    return Survey(nodes, heights + 0 * heights, np.union1d(before[towering], nodes[np.isinf(heights)]))
 
 
 def _first_nodes(fitted: FittedCurve, low: float, high: float) -> Floats:

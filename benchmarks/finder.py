@@ -1,0 +1,63 @@
+"""How often /v1/compare puts the true library model in its top three, on 200 points with 2% noise.
+
+    python -m benchmarks.finder [--trials 4]
+
+An equivalent counts as found: a model listed as the same curves, or a simpler or equally simple one whose
+fitted curve is as close to the truth as the true model's own fit can be expected to come.
+"""
+
+import argparse
+import time
+
+import numpy as np
+from scipy import stats
+
+from benchmarks.race import heading, row
+from curvesmith.fitting.nonlinear.library import ENTRIES
+from tests.library.truths import evaluate, truth_of
+from tests.service import answer, fit
+
+POINTS, NOISE = 200, 0.02
+
+
+def trial(name: str, rng: np.random.Generator) -> tuple[bool, bool, float]:
+    usual_x, truth = truth_of(name, *10.0 ** rng.uniform(-1, 2, 2), rng.choice([-1, 1]))
+    x = np.quantile(usual_x, np.linspace(0, 1, POINTS))
+    curve = evaluate(ENTRIES[name].formula, x, truth)
+    sigma = NOISE * np.ptp(curve)
+    y = curve + rng.normal(0, sigma, POINTS)
+    start = time.perf_counter()
+    top = answer("/v1/compare", x=x, y=y)["ranking"][:3]
+    seconds = time.perf_counter() - start
+
+    def is_equivalent(entry: dict) -> bool:
+        distance = np.sum((fit(x=x, y=y, model=entry["model"])["predictions"]["y"] - curve) ** 2) / sigma**2
+        return POINTS - entry["metrics"]["dof"] <= len(truth) and distance < stats.chi2.ppf(0.99, len(truth))
+
+    named = any(entry["model"]["type"] in (name, ENTRIES[name].same_curves_as) for entry in top)
+    found = named or any(map(is_equivalent, top))
+    if not found:
+        print(f"Missed {name}: {[entry['model']['type'] for entry in top]}")
+    return named, found, seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--trials", type=int, default=4)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    rng = np.random.default_rng(arguments.seed)
+    results = [trial(name, rng) for name in ENTRIES for _ in range(arguments.trials)]
+    named, found, seconds = np.transpose(results)
+    heading("Searches", "True model in the top three", "It or an equivalent", "Median", "Slowest")
+    row(
+        len(results),
+        f"{named.mean():.1%}",
+        f"{found.mean():.1%}",
+        f"{np.median(seconds):.2f} s",
+        f"{seconds.max():.2f} s",
+    )
+
+
+if __name__ == "__main__":
+    main()
