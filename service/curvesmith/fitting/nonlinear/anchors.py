@@ -6,6 +6,7 @@ holds it into unit·scale, where `unit` is known and the parameter follows from 
 formula, and parameters that were drawn earlier, are part of `unit`, so no unit of measure matters.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,7 +28,7 @@ _DOUBT: dict[Kind, float] = {
     "angle": 2, "share": 3, "level": 4, "free": 9,
 }  # fmt: skip
 _GUESSED_UNIT = 10  # the doubt that comes of taking an unknown factor for 1
-_LEEWAY = 1.5  # how much doubt each further variant may overlook
+_LEEWAY = 0.5  # how much more doubt each further answer may overlook
 _MOST_OCCURRENCES = 6
 _SUMS = ("+", "-", "negate")
 _WAVES = ("sin", "cos", "tan", "sec", "csc", "cot", "sinc", "j0", "j1")
@@ -51,18 +52,19 @@ class Anchor:
 
 
 def find_anchors(
-    roots: Sequence[Node], names: Sequence[str], variables: Collection[str], variant: int
+    roots: Sequence[Node], names: Sequence[str], variables: Collection[str], earlier: Sequence[list[Anchor]]
 ) -> list[Anchor]:
     """One anchor for each of `names`, in an order in which each needs only those before it.
 
-    `roots` are the columns and then the offset. Variant 0 takes the surest anchors; the others settle
-    close calls differently, so that one poor choice cannot blind the whole search.
+    `roots` are the columns and then the offset. Close calls are settled differently than in the `earlier`
+    answers, so that one poor choice cannot blind the whole search.
     """
     paths: dict[str, list[tuple[Path, bool]]] = {name: [] for name in names}
     for root in roots:
         for name, path in _occurrences(root, paths):
             paths[name].append((path, root is roots[-1]))
-    random, leeway = Random(variant), _LEEWAY * variant
+    random, leeway = Random(len(earlier)), _LEEWAY * len(earlier)
+    worn = Counter((anchor.name, anchor.kind) for answer in earlier for anchor in answer)
     anchors: dict[str, Anchor] = {}
     found: dict[str, tuple[float, Anchor]] = {}
     stale = list(names)
@@ -72,8 +74,10 @@ def find_anchors(
             options = [Anchor(name, "free", ONE, SCALE, 99)]
             for path, is_y in paths[name][:_MOST_OCCURRENCES]:
                 options += climber.climb(name, path, is_y)
-            rated = ((anchor.doubt + leeway * random.random(), anchor) for anchor in options)
-            found[name] = min(rated, key=lambda pair: pair[0])
+            best = min(
+                options, key=lambda each: each.doubt + worn[name, each.kind] + leeway * random.random()
+            )
+            found[name] = best.doubt + leeway * random.random(), best
         _, chosen = found.pop(min(found, key=lambda name: found[name][0]))
         anchors[chosen.name] = chosen
         stale = [name for name, (_, anchor) in found.items() if anchor.doubt > 1]
@@ -106,6 +110,10 @@ def _is_shape(root: Node) -> bool:
                 inner[0] if node.operation == "^" else not node.name and node.operation not in _LOGARITHMS
             )
     return shape[root]
+
+
+def _log_of_base(power: Node) -> Node:
+    return ONE if power.operation == "exp" else apply("log", apply("abs", power.operands[0]))
 
 
 def _is_whole(node: Node) -> bool:
@@ -159,25 +167,17 @@ class _Climber:
             operation, above = node.operation, path[height + 1 :]
             other = node.operands[-1 if side == 0 else 0]
             if operation in _SUMS:
-                term.unit = (
-                    -term.unit if operation == "negate" or (operation, side) == ("-", 1) else term.unit
-                )
-                if above and above[0][0].operation in _SUMS:
-                    continue
-                own = next(
-                    (
-                        top.operands[k]
-                        for top, k in path[height::-1]
-                        if top.operands[k].operation not in _SUMS
-                    ),
-                    node,
-                )
+                if operation == "negate" or (operation, side) == ("-", 1):
+                    term.unit = -term.unit
                 if not above and is_y:
                     break
-                known = [(sign, part) for sign, part in terms(node) if part is not own]
-                yield from self._balance(term, known, above, is_y)
-                if not self._pass_sum(term, known):
-                    return
+                if not above or above[0][0].operation not in _SUMS:
+                    summands = (top.operands[k] for top, k in path[height::-1])
+                    own = next(summand for summand in summands if summand.operation not in _SUMS)
+                    others = [(sign, part) for sign, part in terms(node) if part is not own]
+                    yield from self._balance(term, others, above, is_y)
+                    if not self._pass_sum(term, others, above):
+                        return
             elif operation == "*":
                 term.unit *= self._known(term, other)
             elif operation == "/" and side == 0:
@@ -192,12 +192,16 @@ class _Climber:
                 term.rescale(self._known(term, other), apply("exp", SCALE) / term.unit)
                 yield term.anchor("argument")
                 return
-            elif operation == "^" and side == 1 and other.names:
-                yield term.anchor("argument" if self._varies(term.unit) else "exponent")
+            elif operation in ("exp", "^") and (self._varies(node) or (operation == "^" and other.names)):
+                term.doubt += 2 if operation == "exp" and not self._varies(term.unit) else 0
+                yield term.anchor(
+                    "exponent" if operation == "^" and not self._varies(term.unit) else "argument"
+                )
+                if exponent := self._exponent_for_y(term.name, path[height:], is_y):
+                    yield Anchor(term.name, "level", exponent / term.unit, term.value, term.doubt + 1.5)
                 return
-            elif operation in ("exp", "^") and not self._varies(node):
-                base = ONE if operation == "exp" else apply("log", other)
-                term.rescale(ONE, apply("log", apply("abs", SCALE)) / (term.unit * base))
+            elif operation in ("exp", "^"):
+                term.rescale(ONE, apply("log", apply("abs", SCALE)) / (term.unit * _log_of_base(node)))
             elif operation in _LOGARITHMS and not self._varies(node):
                 term.rescale(ONE, _LOGARITHMS[operation] ** SCALE / term.unit)
             elif operation in _COMPARISONS:
@@ -261,31 +265,43 @@ class _Climber:
         rest = self._sum_of_known(parts)
         if rest is ZERO:
             return
-        if above and above[0][0].operation in _WAVES:
-            if self._varies(rest) and (not self._varies(term.unit) or _is_shape(term.unit)):
+        if self._stands_alone(term, rest, above):
+            return
+        if above and above[0][0].operation in _WAVES and self._varies(rest):
+            if not self._varies(term.unit) or _is_shape(term.unit):
                 yield term.anchor("angle")
                 return
-            if self._varies(term.unit) and not self._compete(term, rest):
-                return  # a frequency, whatever the phase or the other variables beside it
-        if above and self._varies(rest) and not self._varies(term.unit):
-            consumer = above[0][0]
-            if consumer.operation == "exp" or (above[0][1] == 1 and consumer.operands[0].is_number):
-                # In exp(a + b·x) the term a is an amplitude, if y sets the size of the exponential.
-                outer = min(
-                    self.climb(term.name, above[1:], is_y), key=lambda anchor: anchor.doubt, default=None
-                )
-                if outer and outer.kind == "level" and consumer.operation in ("exp", "^"):
-                    size = apply("log", apply("abs", substitute(outer.value, {SCALE: outer.reference})))
-                    rest -= size if consumer.operation == "exp" else size / apply("log", consumer.operands[0])
+        elif not self._varies(term.unit) and self._varies(rest):
+            rest -= self._exponent_for_y(term.name, above, is_y) or ZERO  # a is the amplitude in exp(a + b·x)
         yield self._against(term, -rest, _must_not_vanish(above))
 
-    def _pass_sum(self, term: _Term, parts: list[tuple[int, Node]]) -> bool:
+    def _stands_alone(self, term: _Term, rest: Node, above: Path) -> bool:
+        """Whether the term is a rate or a frequency in its own right, whatever is added to it."""
+        if not above or not self._varies(term.unit):
+            return False
+        consumer = above[0][0].operation
+        return consumer == "exp" or (
+            consumer in _WAVES and not self._compete(term, rest) and not _is_shape(term.unit)
+        )
+
+    def _exponent_for_y(self, name: str, path: Path, is_y: bool) -> Node | None:
+        """If `path` begins at an exponent, and y sets the size of the power: what the exponent must be."""
+        if not path or (path[0][0].operation, path[0][1]) not in (("exp", 0), ("^", 1)):
+            return None
+        base = _log_of_base(path[0][0])
+        outer = min(self.climb(name, path[1:], is_y), key=lambda anchor: anchor.doubt, default=None)
+        if outer is None or outer.kind != "level" or outer.doubt > _GUESSED_UNIT or self.unknown & base.names:
+            return None
+        return apply("log", apply("abs", substitute(outer.value, {SCALE: outer.reference}))) / base
+
+    def _pass_sum(self, term: _Term, parts: list[tuple[int, Node]], above: Path) -> bool:
         """Go on as though the term were the whole sum, or solve for it where that is exact."""
         rest = self._sum_of_known(parts)
         if any(not self.unknown.isdisjoint(part.names) for _, part in parts):
             term.doubt += 0.75 if self._varies(term.unit) else 5
         if self._varies(term.unit):
-            term.doubt += 0 if rest is ZERO else 2.5 if self._compete(term, rest) else 1.25
+            alone = rest is ZERO or self._stands_alone(term, rest, above)
+            term.doubt += 0 if alone else 2.5 if self._compete(term, rest) else 1.25
         elif self._varies(rest):
             return False
         elif rest is not ZERO:

@@ -166,10 +166,9 @@ def _judge(
     if np.count_nonzero(done):
         whole = past.reach <= 2 * step.promise  # damping is not what keeps the step short
         enough = tolerance * here.cost
-        digits = np.abs(step.values / here.values - 1).max(axis=1) ** 2 * past.shrinkage <= _LAST_DIGITS**2
-        arriving = (
-            done & whole & (step.promise > noise) & (digits | (step.promise * past.shrinkage <= enough))
-        )
+        moved = np.abs(step.values / here.values - 1).max(axis=1)
+        last = (moved**2 * past.shrinkage <= _LAST_DIGITS**2) | (step.promise * past.shrinkage <= enough)
+        arriving = done & whole & last & (step.promise > noise) & (moved <= tolerance**0.25)
         done = arriving | (step.promise <= enough + noise) & (
             whole | past.refused | (past.damping <= UNDAMPED)
         )

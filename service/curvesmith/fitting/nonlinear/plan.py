@@ -27,7 +27,7 @@ class Plan:
         self.ordered = len(variables) == 1
         self.logarithmic = logarithm_of is not None
         self._roots = [*self.projection.columns, logarithm_of or separation.offset]
-        self._variants: dict[int, list[Anchor]] = {}
+        self._variants: list[list[Anchor]] = []
         self._stages: dict[int, list[Projection]] = {}
         self.anchors = self.variant(0)
         self.waves = [anchor for anchor in self.anchors if anchor.kind == "wave"]
@@ -39,8 +39,8 @@ class Plan:
 
     def variant(self, number: int) -> list[Anchor]:
         """The anchors, with close calls settled in one of several ways."""
-        if number not in self._variants:
-            self._variants[number] = find_anchors(self._roots, self.names, self.variables, number)
+        while number >= len(self._variants):
+            self._variants.append(find_anchors(self._roots, self.names, self.variables, self._variants))
         return self._variants[number]
 
     @cached_property

@@ -110,13 +110,6 @@ class Problem:
         coefficients[:, self.free] = values
         return coefficients
 
-    def linearise(self, points: Points, coefficients: Floats) -> tuple[Floats, Floats]:
-        """Weighted residuals, (rows, n), and the weighted Jacobian of the fit, (rows, n, names)."""
-        stack = self.whole.stack(points, coefficients[:, self.free])
-        jacobian = np.zeros((*stack.shape[1:], len(self.names)))
-        jacobian[..., self.free] = np.moveaxis(stack[:-1], 0, 2)
-        return stack[-1], jacobian
-
     def precise_residuals(self, points: Points, end: Linearisation, budget: Budget) -> Floats | None:
         """Weighted residuals in longdouble, where terms cancel so far that rounding would reach their sum.
 

@@ -108,7 +108,7 @@ class Scout:
             # Frequencies are counted across all of the data, whose very ends thinning has dropped.
             for name, values in probes.items():
                 values[:, 0, [0, -1]] = self.points.x[name][:, [0, -1]]
-        anchors = self.plan.variant(self.attempt // 2 % _VARIANTS)
+        anchors = self.plan.variant(0 if self.attempt % 2 else self.attempt // 2 % _VARIANTS)
         if any(LEVEL.name in anchor.reference.names for anchor in anchors):
             level = np.exp(probed.y) if self.plan.logarithmic else probed.y
             if self.plan.projection.columns:

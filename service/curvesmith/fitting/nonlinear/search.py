@@ -73,7 +73,7 @@ class Search:
         for round_ in range(1, _MOST_ROUNDS + 1):
             scout, before = self._scout.again(series, 2 * round_ - 1), self._best.take(series)
             other = self._scout.again(series, 2 * round_)
-            count = (36 if self._plan.waves else 12) * fresh
+            count = (36 if self._plan.waves else 12) * fresh * min(round_, 3)
             starts = [scout.fresh(count, fresh // 2, {}), other.guided(count, fresh // 2, before)]
             if terms > 1 and (terms > 2 or round_ > 1):
                 starts.append(scout.build((1, 0, -1)[round_ % 3]))
@@ -81,9 +81,10 @@ class Search:
             agreed = self._race(series, scout, np.concatenate(starts, axis=1), fresh)
 
             best = self._best.take(series)
-            improved = best.cost < before.cost * (1 - _ALIKE)
-            idle, agreements = np.where(improved, 0, idle + 1), np.where(improved, 0, agreements) + agreed
             doubt = self._has_pattern(scout, best)
+            # A model that misses the data finds small gains without end, and none of them mends it.
+            improved = best.cost < before.cost * (1 - np.where(doubt, 0.02, _ALIKE))
+            idle, agreements = np.where(improved, 0, idle + 1), np.where(improved, 0, agreements) + agreed
             patience = (
                 np.where(doubt, 4 if size > 2 else 3, 1) + (agreements < 2) - (agreements >= fresh / 2) * 2
             )
