@@ -40,7 +40,8 @@ def section(model: EntryBased) -> Iterator[str]:
     yield "| Name | Meaning | |\n| --- | --- | --- |"
     for option in fields(model):
         if option.name not in ("type", "parameters"):
-            yield f"| `{option.name}` | {option.metadata['description']} | option; default `{option.default}` |"
+            meaning = option.metadata["description"]
+            yield f"| `{option.name}` | {meaning} | option; default `{option.default}` |"
     for name, meaning in entry.parameters.items():
         low, high = entry.bounds.get(name, (None, None))
         bounds = "" if low is None else f"≥ {low:g}" if high == float("inf") else f"{low:g} to {high:g}"

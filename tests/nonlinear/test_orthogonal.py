@@ -116,6 +116,23 @@ def test_a_kink_is_no_obstacle():
     assert response["metrics"]["chi_squared"] <= expected[2] * (1 + 1e-6)
 
 
+def test_points_find_the_nearest_stretch_of_a_wave():
+    true_x = np.linspace(0, 10, 100)
+    noise = np.random.default_rng(3).standard_normal((2, 100))
+    x, y = true_x + 0.15 * noise[0], 3 * np.sin(4.5 * true_x) + 0.02 * noise[1]
+    response = fit(x=x, y=y, model="a*sin(w*x + p)", sigma=0.02, x_sigma=0.15)
+    a, w, p = coefficients(response).values()
+    shifts = np.linspace(-5, 5, 20_001)[:, None]
+    nearest = (((a * np.sin(w * (x + 0.15 * shifts) + p) - y) / 0.02) ** 2 + shifts**2).min(axis=0)
+    assert response["metrics"]["chi_squared"] == pytest.approx(nearest.sum(), rel=1e-3)
+    assert response["metrics"]["chi_squared"] < np.sum(noise**2)
+
+
+def test_as_many_points_as_parameters():
+    found = coefficients(fit(x=[1, 2, 3], y=[3, 2, 1.5], model="exponential_decay", **ERRORS))
+    assert found == pytest.approx({"amplitude": 4, "rate": np.log(2), "offset": 1})
+
+
 def test_tiny_errors_in_x_give_the_ordinary_fit():
     request = {"x": X, "y": readings("gaussian"), "model": "gaussian", "sigma": 0.03}
     assert coefficients(fit(**request, x_sigma=1e-9)) == pytest.approx(coefficients(fit(**request)), rel=1e-8)
@@ -134,6 +151,12 @@ def test_each_series_of_a_batch_gets_its_own_fit():
     for index, y in enumerate(series):
         alone = coefficients(fit(x=X, y=y, model="logistic", **ERRORS))
         assert {name: values[index] for name, values in batch.items()} == pytest.approx(alone, rel=1e-7)
+
+
+def test_one_named_column_is_an_x_and_two_are_refused():
+    request = {"y": readings("exponential_decay"), "model": "a*exp(-k*t) + c"} | ERRORS
+    assert_agrees(fit(x={"t": X}, **request), by_scipy(*CURVES["exponential_decay"], request["y"]))
+    assert refusal(x={"t": X, "c": X**2}, **request)["errors"][0]["pointer"] == "/x_sigma"
 
 
 def test_is_refused_with_a_robust_loss_or_shared_parameters():

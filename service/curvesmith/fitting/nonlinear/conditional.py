@@ -1,4 +1,4 @@
-"""The best values of some parameters while the others are held: the inner step of profiles and shared fits."""
+"""The best values of some parameters while the others are held: the core of profiles and shared fits."""
 
 from dataclasses import replace
 

@@ -41,41 +41,43 @@ class Joint(Projection):
     """Its `linearise` takes shared values, and puts every series' own parameters at their best."""
 
     def __init__(
-        self, model: "FormulaBased", conditional: Conditional, samples: Sequence[Sample], shared: Floats
+        self, model: "FormulaBased", conditional: Conditional, samples: Sequence[Sample], start: Floats
     ) -> None:
+        """`start` has all free parameters; the series' own are a hint beside their searches."""
         self.problem, self.budget, self.common = conditional.problem, conditional.budget, conditional.held
         super().__init__(ZERO, [], {name: self.problem.bounds[name] for name in conditional.names})
         self.model, self.conditional = model, conditional
         self.own = len(self.common) - len(self.names)
         self.order = np.argsort(self.common, kind="stable")  # a series' own parameters first
-        self.shared, self.settled = shared, True
+        self.shared, self.settled = start[self.common], True
         self.groups = self._search(samples)  # always at the best shared values so far
+        self._offer(start)
 
     @property
     def standing(self) -> tuple[int, float]:
         """Lower is better: a fit that leaves series out never beats one that does not."""
         return sum(len(group.failures) for group in self.groups), _cost(self.groups)
 
-    def improve(self, tolerance: float) -> None:
+    @property
+    def example(self) -> Floats:
+        """Typical values of all free parameters."""
+        values = np.concatenate([group.here.values for group in self.groups])
+        return np.asarray(np.quantile(values, 0.5, axis=0, method="lower"))
+
+    def improve(self, tolerance: float, steps: int) -> None:
         n = sum(int(group.sound.sum()) * group.sample.n for group in self.groups)
         if n and self.names:
             counted = Points({}, np.broadcast_to(0.0, (1, n)))  # the descent needs only their number
-            end, settled = descend(self, counted, self.shared[None], self.budget, tolerance=tolerance)
+            end, settled = descend(
+                self, counted, self.shared[None], self.budget, tolerance=tolerance, steps=steps
+            )
             self.shared, self.settled = end.values[0], bool(settled[0])
             self.groups = self._adjust(self.shared)
 
     def search_again(self) -> bool:
         """At the present shared values a series may have a better optimum. True if any had."""
-        gained = False
-        for place, new in enumerate(self._search([group.sample for group in self.groups])):
-            old = self.groups[place]
-            clearly_less = old.here.cost * (1 - 1e-6) - old.here.blur(old.sample.n)
-            better = np.flatnonzero(new.sound & (~old.sound | (new.here.cost < clearly_less)))
-            old.here.put(better, new.here.take(better))
-            failures = {row: fault for row, fault in new.failures.items() if row in old.failures}
-            self.groups[place] = replace(old, sound=old.sound | new.sound, failures=failures)
-            gained |= bool(better.size)
-        return gained
+        gained = self._adopt(self._search([group.sample for group in self.groups]))
+        return self._offer(self.example) or gained
 
     def work(self, rows: int, n: int) -> float:
         return len(self.groups) * self.problem.whole.work(0, 0)  # the inner descents declare their own
@@ -132,6 +134,28 @@ class Joint(Projection):
             )
             groups.append(Group(sample, here, ~np.isin(np.arange(sample.series), list(failures)), failures))
         return groups
+
+    def _offer(self, start: Floats) -> bool:
+        """Let every series try the same start, since what suits one often suits its neighbours."""
+        starts = (np.tile(start, (group.sample.series, 1)) for group in self.groups)
+        return self._adopt(
+            [
+                replace(group, here=self.conditional.optimum(group.sample, each))
+                for group, each in zip(self.groups, starts, strict=True)
+            ]
+        )
+
+    def _adopt(self, rivals: list[Group]) -> bool:
+        """Take over each series' fit that is clearly better. True if any was."""
+        gained = False
+        for place, (old, new) in enumerate(zip(self.groups, rivals, strict=True)):
+            clearly_less = old.here.cost * (1 - 1e-6) - old.here.blur(old.sample.n)
+            better = np.flatnonzero(new.sound & (~old.sound | (new.here.cost < clearly_less)))
+            old.here.put(better, new.here.take(better))
+            failures = {row: fault for row, fault in new.failures.items() if row in old.failures}
+            self.groups[place] = replace(old, sound=old.sound | new.sound, failures=failures)
+            gained |= bool(better.size)
+        return gained
 
     def _adjust(self, shared: Floats) -> list[Group]:
         groups = []

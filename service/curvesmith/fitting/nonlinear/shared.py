@@ -25,7 +25,10 @@ if TYPE_CHECKING:
 
 _PILOTS, _PROPOSERS, _FINALISTS = 12, 6, 2
 _ROUNDS = 4
-_ROUGH, _FINE = 1e-8, 1e-20  # tolerances: for telling proposals apart, and for the answer
+_ROUGH, _FINE = (
+    (1e-8, 25),
+    (1e-20, 200),
+)  # tolerance and steps: for telling proposals apart, and for the answer
 
 
 def fit_together(
@@ -59,11 +62,11 @@ def fit_together(
         # Other shared values may bring these into the formula's domain.
         other = Joint(model, conditional, usable, _search(model, conditional, _strongest(left_out) + pilots))
         joint = min(joint, other, key=lambda each: each.standing)
-    joint.improve(_FINE)
+    joint.improve(*_FINE)
     for _ in range(_ROUNDS):
         if not joint.search_again():
             break
-        joint.improve(_FINE)
+        joint.improve(*_FINE)
     solutions = joint.solutions()
     return [
         next(solutions) if sample.n >= own else _too_short(model, problem, sample, own) for sample in samples
@@ -71,16 +74,15 @@ def fit_together(
 
 
 def _search(model: "FormulaBased", conditional: Conditional, pilots: list[Sample]) -> Floats:
-    """The best of the shared values that the pilots propose."""
+    """A start for all free parameters, with the best of the shared values that the pilots propose."""
     problem, common = conditional.problem, conditional.held
 
     def best_of(proposals: Floats) -> Joint:
-        joints = [
-            Joint(model, conditional, pilots, shared) for shared in np.unique(proposals[:, common], axis=0)
-        ]
+        distinct = np.unique(proposals[:, common], axis=0, return_index=True)[1]
+        joints = [Joint(model, conditional, pilots, start) for start in proposals[distinct]]
         finalists = sorted(joints, key=lambda joint: joint.standing)[:_FINALISTS]
         for joint in finalists:
-            joint.improve(_ROUGH)
+            joint.improve(*_ROUGH)
         return min(finalists, key=lambda joint: joint.standing)
 
     proposals = _proposals(model, problem, pilots, conditional.budget)
@@ -94,7 +96,7 @@ def _search(model: "FormulaBased", conditional: Conditional, pilots: list[Sample
             rival = best_of(relabelled)
             failures, cost = rival.standing
             best = rival if (failures, cost * margin) < best.standing else best
-    return best.shared
+    return best.example
 
 
 def _proposals(model: "FormulaBased", problem: Problem, pilots: list[Sample], budget: Budget) -> Floats:

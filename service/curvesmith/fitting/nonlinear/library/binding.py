@@ -48,7 +48,8 @@ ENTRIES = {
     ),
     "biphasic": Entry(
         "A dose-response curve with two steps in the same direction.",
-        "baseline + (plateau - baseline)*(fraction/(1 + (ec50_1/x)^hill1) + (1 - fraction)/(1 + (ec50_2/x)^hill2))",
+        "baseline + (plateau - baseline)"
+        "*(fraction/(1 + (ec50_1/x)^hill1) + (1 - fraction)/(1 + (ec50_2/x)^hill2))",
         _ENDS
         | {
             "fraction": "The first step's share of the effect.",

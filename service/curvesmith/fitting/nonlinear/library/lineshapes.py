@@ -74,8 +74,7 @@ ENTRIES = {
         _PEAK
         | {"fwhm": FWHM, "shape": "1 gives a Lorentzian, and the limit at infinity is a Gaussian."}
         | _OFFSET,
-        positive("fwhm")
-        | {"shape": (0.5, 1e4)},  # from a finite area to where it is a Gaussian within 0.002%
+        positive("fwhm") | {"shape": (0.5, 1e4)},  # from a finite area to all but a Gaussian
         {"area": ("height*fwhm/2*sqrt(pi/(2^(1/shape) - 1))*exp(lgamma(shape - 0.5) - lgamma(shape))", AREA)},
     ),
     "sech_squared": Entry(

@@ -58,7 +58,7 @@ class Rational(EntryBased):
             "".join(f" + {name}*{power}" for name, power in side.items()) for side in (above, below)
         )
         return Entry(
-            "One polynomial over another. Degrees beyond what the data needs can put a pole between two points.",
+            "One polynomial over another. Too high a degree can put a pole between two points.",
             f"(p0{top})/(1{bottom})",
             {"p0": "y at x = 0."}
             | {name: f"The numerator's coefficient of {power}." for name, power in above.items()}
