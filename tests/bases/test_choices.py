@@ -117,3 +117,11 @@ def test_the_defaults_do_not_swing_in_a_gap(kind):
     assert abs(predicted(response)).max() < 3
     assert "ill_conditioned" not in warning_codes(response)
     assert fit(x=x[kept], y=y[kept], model=response["model"], predict={"grid": 1000}) == response
+
+
+def test_automatic_gaussians_do_not_swing_in_a_sparse_tail():
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        x = random.lognormal(0, 1, 300)
+        y = np.sin(2 * np.log1p(3 * x)) + random.normal(0, 0.05, 300)
+        assert abs(predicted(fit(x=x, y=y, model="rbf", predict={"grid": 1000}))).max() < 3

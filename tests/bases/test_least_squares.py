@@ -177,3 +177,15 @@ def test_bad_options_are_refused(model, code, pointer):
     problem = refusal(x=x, y=y, model=model)
     assert problem["code"] == code
     assert pointer is None or problem["errors"][0]["pointer"] == pointer
+
+
+def test_a_hat_that_one_point_barely_reaches_is_reported():
+    response = fit(x=[0, 0.3, 0.6, 1, 1.001], y=[1, 2, 1, 2, 1], model={"type": "hat", "centers": [0, 1, 2]})
+    assert "ill_conditioned" in warning_codes(response)
+
+
+def test_hats_over_nothing_but_rejected_points_are_bridged():
+    x = np.linspace(0, 10, 201)
+    weights = np.where(abs(x - 5) < 1.01, 1e-30, 1)
+    response = fit(x=x, y=x + 50 * (weights < 1), weights=weights, model={"type": "hat", "count": 11})
+    assert_allclose(values(response), np.arange(11), atol=1e-9)

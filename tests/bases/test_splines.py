@@ -77,3 +77,22 @@ def test_a_monotone_curve_never_turns_back_even_in_a_gap_or_beyond_the_data(opti
 def test_falling_data_gives_a_flat_increasing_curve_even_with_open_coefficients():
     model = {"type": "spline", "count": 12, "smoothing": 1e-300, "monotone": "increasing"}
     assert_allclose(predicted(fit(x=[0, 1, 2, 3], y=[9, 7, 6, 2], model=model)), 6, rtol=1e-9)
+
+
+@pytest.mark.parametrize("jitter", [1e-13, 1e-8, 1e-4])
+@pytest.mark.parametrize(("smoothing", "bound"), [("auto", 0.3), (0, 2)])
+def test_nearly_tied_x_do_not_make_the_curve_swing(jitter, smoothing, bound):
+    """With no penalty, the choice of count allows a standard error of ten times the noise."""
+    at = np.linspace(0, 1, 100)
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        x = np.repeat(np.linspace(0, 1, 10), 6) + jitter * random.random(60)
+        y = np.sin(5 * x) + random.normal(0, 0.1, 60)
+        response = fit(x=x, y=y, model={"type": "spline", "smoothing": smoothing}, predict={"x": at})
+        assert abs(predicted(response) - np.sin(5 * at)).max() < bound
+
+
+def test_a_monotone_spline_follows_a_sharp_step_in_many_points():
+    x, y = noisy(lambda x: np.sign(x - 2), 20_000, noise=0.01)
+    curve = predicted(fit(x=x, y=y, model={"type": "spline", "monotone": "increasing"}))
+    assert abs(curve - np.sign(x - 2))[abs(x - 2) > 0.05].max() < 0.02

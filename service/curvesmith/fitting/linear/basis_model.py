@@ -11,7 +11,7 @@ from curvesmith.fitting.errors import InvalidRequest, Notice
 from curvesmith.fitting.linear.basis import Basis, BasisCurve
 from curvesmith.fitting.linear.choices import Judge
 from curvesmith.fitting.linear.points import Scatter
-from curvesmith.fitting.linear.regression import ILL_CONDITIONED, REDUCE, Estimate, Regression
+from curvesmith.fitting.linear.regression import REDUCE, Estimate, Regression
 from curvesmith.fitting.model import LEAST_SQUARES, Model, Solution
 from curvesmith.fitting.sample import Sample
 
@@ -39,6 +39,11 @@ class BasisModel(Model):
     @property
     def strength(self) -> float | Literal["auto"]:
         return getattr(self, self.penalty_option) if self.penalty_option else 0.0
+
+    @property
+    def most_magnification(self) -> float:
+        """A coefficient's error over one point's, past which users are told. A penalty leaves no swing."""
+        return np.inf if self.strength else 100.0
 
     def estimate(self, regression: Regression, strength: float) -> Estimate:
         return regression.estimate(strength)
@@ -97,7 +102,7 @@ class BasisModel(Model):
                 f"The curve is their least-squares fit, but single coefficients mean little. {remedy}."
             )
             notices.append(Notice("ill_conditioned", message))
-        elif (magnification := regression.magnification(estimate.covariance)) > ILL_CONDITIONED:
+        elif (magnification := regression.magnification(estimate.covariance)) > self.most_magnification:
             message = (
                 f"Some coefficients magnify the noise in y {magnification:.2g} times. The curve is the "
                 f"least-squares one, but it may swing where points are sparse. {remedy}."

@@ -1,5 +1,6 @@
 """How "auto" is settled: AICc for a number of functions, and generalised cross-validation for the rest."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from functools import cache
 from typing import TypeAlias
@@ -20,8 +21,8 @@ SUMMARY_CELLS = 4096  # large data is searched on a straight line through each o
 
 _SCREENED_COUNTS = 64  # up to here a count may suit the data's own kinks, so each is tried
 _SCREEN_CELLS = 256
-_CLEAR_LEAD = 10.0  # in AICc
-_TAME = 30.0  # a coefficient's error over one point's: more shows as a spike at the edge of a gap
+_TAME = 10.0  # the curve's error over one point's: more shows as a swing between the points
+_PROBES = np.linspace(0, 1, 200)
 _SPECTRAL_SIZE = 160  # up to here one dense decomposition is cheaper than a sweep for each strength
 
 
@@ -109,11 +110,13 @@ class Judge:
     def best_count(
         self, basis_of: Callable[[int], Basis], least: int, most: int, strength: float = 0.0
     ) -> tuple[float, int]:
-        """The best (AICc, count), passing over a count that spikes for one that is nearly as good."""
+        """The best (AICc, count), passing over a count that swings for one that is nearly as good."""
         ranked = self.ranked_counts(basis_of, least, most, strength)
-        for score, count in ranked[:8]:
-            near = score <= ranked[0][0] + _CLEAR_LEAD
-            if near and magnification(self.regression(basis_of(count)), strength) < _TAME:
+        lead = max(10, self.scatter.sample.n / 10)  # firm evidence, and a tenth of the sum of squares
+        for score, count in ranked:
+            if score > ranked[0][0] + lead:
+                break
+            if _is_tame(self.regression(basis_of(count)), strength):
                 return score, count
         return ranked[0]
 
@@ -129,6 +132,15 @@ class Judge:
         padded = np.concatenate([[np.inf], scores, [np.inf]])
         is_dip = (scores <= padded[:-2]) & (scores <= padded[2:])
         dip = int(np.where(is_dip, scores + self._doubt(rank), np.inf).argmin())
+        if not _is_tame(regression, np.exp(grid[dip])):
+            # Nearly tied x lend the curve slopes that are only noise. Keep them only on firm evidence.
+            tame = bisect_left(grid[:dip], True, key=lambda log: not _is_tame(regression, np.exp(log)))
+            edge = max(tame - 1, 0)
+            ss_residual[[edge]], rank[[edge]] = assess(grid[[edge]])
+            tame_scores = self.gcv(ss_residual, rank)[: edge + 1]
+            calm = int(tame_scores.argmin())
+            if tame_scores[calm] - scores[dip] < self._doubt(rank[dip], rank[calm]):
+                return float(tame_scores[calm]), float(np.exp(grid[calm]))
         score, best = close_in(lambda logs: self.gcv(*assess(logs)), grid, scores, dip)
         return score, float(np.exp(best))
 
@@ -151,13 +163,17 @@ class Judge:
                     else self.gcv(ss_residual[here], 0 * rank[here])
                 )
                 best = (self.gcv(ss_residual, rank) + self._doubt(rank)).min()
-                if bound[0] + self._doubt(0 * rank[here])[0] > best:
+                if bound[0] > best:
                     break
         return ss_residual, rank
 
-    def _doubt(self, rank: Floats) -> Floats:
-        """Near interpolation a GCV score rests on few degrees of freedom, and often dips by chance."""
-        return 2 * np.sqrt(2 / np.maximum(self.scatter.sample.n - rank, 0.5))
+    def _doubt(self, rank: Floats, simpler: Floats | float = 0.0) -> Floats:
+        """How far a GCV score may fall below a simpler fit's by chance. It is large near interpolation."""
+        n = self.scatter.sample.n
+        spread = (
+            2 * np.maximum(rank - simpler, 0) / (np.maximum(n - rank, 0.5) * np.maximum(n - simpler, 0.5))
+        )
+        return np.asarray(2.5 * np.sqrt(spread))
 
 
 def doublings(least: int, most: int) -> list[int]:
@@ -165,9 +181,13 @@ def doublings(least: int, most: int) -> list[int]:
     return sorted({min(least - 1 + 2**power, most) for power in range(most.bit_length() + 1)})
 
 
-def magnification(regression: Regression, strength: float) -> float:
+def _is_tame(regression: Regression, strength: float) -> bool:
+    """Whether the curve is about as well known between the points as at them."""
     covariance = regression.banded_covariance(regression.factorise(strength))
-    return np.inf if covariance is None else regression.magnification(covariance)
+    if covariance is None or (strength and len(covariance.pinned)):
+        return False
+    rows = regression.basis.rows(np.append(_PROBES, regression.basis.landmarks.clip(0, 1)))
+    return bool(covariance.of_rows(rows).max() * regression.scatter.least_weight < _TAME**2)
 
 
 def close_in(

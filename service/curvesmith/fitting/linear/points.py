@@ -19,6 +19,8 @@ from curvesmith.fitting.errors import InvalidRequest
 from curvesmith.fitting.linear.cells import Cells
 from curvesmith.fitting.sample import Sample
 
+_CLOSEST = 1e-10  # of the range: between closer knots, a spline's bend would be mostly rounding
+_UNHEARD = 1e-28  # of the greatest weight: such a point, as a robust loss leaves an outlier, sets no scale
 _SPENT_PIVOT = 1e-11  # of its moment: a cell with no more distinct x leaves only the sums' rounding
 
 
@@ -47,8 +49,11 @@ class Scatter:
         self.origin, self.end = (float(end[0]) for end in sample.x_range)
         self.scale = self.end - self.origin
         self.weights = None if sample.weights is None else sample.weights[0]
-        self.mean_weight = 1.0 if self.weights is None else float(self.weights.mean())
-        self.least_weight = 1.0 if self.weights is None else float(self.weights.min())
+        self.mean_weight = self.least_weight = 1.0
+        if self.weights is not None:
+            self.mean_weight = float(self.weights.mean())
+            heard = self.weights[self.weights > _UNHEARD * self.weights.max()]
+            self.least_weight = float(heard.min())
         if not 0 < self.scale < np.inf:
             raise InvalidRequest("The range of x is empty or too wide for float64; rescale x.", "/x")
 
@@ -82,13 +87,15 @@ class Scatter:
 
     @cached_property
     def distinct(self) -> Floats:
-        """The distinct u in order. Those that differ by rounding count as one."""
+        """The distinct u in order. Those that all but coincide count as one."""
         self.budget.spend(12 * self.sample.n)
         u = np.sort(self.sample.x[0])
         u -= self.origin
         u /= self.scale
-        apart = u[1:] - u[:-1] > 4 * self.resolution
-        return u if apart.all() else np.append(u[:-1][apart], 1.0) if apart.any() else np.array([0.0, 1.0])
+        apart = u[1:] - u[:-1] > max(4 * self.resolution, _CLOSEST)
+        if apart.all():
+            return u
+        return np.concatenate([[0], u[:-1][apart][1:], [1]])
 
     @cached_property
     def all_points(self) -> Points:

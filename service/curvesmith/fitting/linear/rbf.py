@@ -7,16 +7,16 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from annotated_types import Ge, Gt
 
-from curvesmith.fitting.arrays import Flags, Floats
+from curvesmith.fitting.arrays import Floats
 from curvesmith.fitting.declarations import option, require_intact
 from curvesmith.fitting.errors import Notice
 from curvesmith.fitting.linear.banded import Rows
 from curvesmith.fitting.linear.basis import StoredBasisCurve, require_increasing
 from curvesmith.fitting.linear.cells import Cells
 from curvesmith.fitting.linear.centers import WIDTHS, CenteredBasis, CenteredModel, spacing
-from curvesmith.fitting.linear.choices import Judge, close_in, magnification
+from curvesmith.fitting.linear.choices import Judge, close_in
 from curvesmith.fitting.linear.points import Scatter
-from curvesmith.fitting.linear.regression import ILL_CONDITIONED, Estimate, Regression
+from curvesmith.fitting.linear.regression import Estimate, Regression
 
 _REACH = 6.05  # in widths; further out a Gaussian is under the rounding of its own peak
 _CELLS_PER_WIDTH = 32  # a quintic is then within 1e-13 of a Gaussian
@@ -77,9 +77,15 @@ class RbfModel(CenteredModel):
         return Gaussians(centers, width or spacing(centers))
 
     def usable(self, centers: Floats, u: Floats) -> Floats:
-        """Least squares would inflate a Gaussian in a gap until its far tail fitted the noise."""
-        supported = _have_points(centers, spacing(centers), u)
+        """Least squares would inflate a Gaussian with no point of its own until its tails fitted noise."""
+        owned = np.diff(u.searchsorted(np.append(centers, np.inf) - spacing(centers) / 2))
+        supported = owned > 0
+        supported[1:-1] |= (owned[:-2] > 1) & (owned[2:] > 1)
         return centers[supported] if supported.sum() >= 2 else centers
+
+    @property
+    def most_magnification(self) -> float:
+        return 1e4  # overlapping Gaussians trade off against each other long before the curve suffers
 
     def choose(self, scatter: Scatter, judge: Judge) -> Self:
         if self.width != "auto":
@@ -95,7 +101,8 @@ class RbfModel(CenteredModel):
             regression = judge.regression(Gaussians(centers, step * np.exp(log_crowding)))
             if self.ridge == "auto":
                 return judge.best_strength(regression)[0]
-            if not magnification(regression, self.ridge) < ILL_CONDITIONED / 2:
+            covariance = regression.banded_covariance(regression.factorise(self.ridge))
+            if covariance is None or regression.magnification(covariance) > self.most_magnification / 2:
                 return np.inf
             return float(judge.gcv(*np.array(regression.assess(self.ridge))))
 
@@ -113,7 +120,8 @@ class RbfModel(CenteredModel):
         basis, u = regression.basis, regression.points.u
         assert isinstance(basis, Gaussians)
         near = _UNSUPPORTED * basis.width
-        unsupported = tuple(f"c{index}" for index in np.flatnonzero(~_have_points(basis.centers, near, u)))
+        is_bare = u.searchsorted(basis.centers - near) == u.searchsorted(basis.centers + near)
+        unsupported = tuple(f"c{index}" for index in np.flatnonzero(is_bare))
         notices = super().notices(regression, estimate)
         if not unsupported and (u[1:] - u[:-1]).max(initial=0) <= 2 * near:
             return notices
@@ -135,7 +143,3 @@ class StoredRbfCurve(StoredBasisCurve):
     def basis(self) -> Gaussians:
         require_intact(WIDTHS[0] <= self.width <= WIDTHS[1], "the width is out of range")
         return Gaussians(require_increasing(self.centers, 1, "centres"), self.width)
-
-
-def _have_points(centers: Floats, distance: float, u: Floats) -> Flags:
-    return u.searchsorted(centers - distance) < u.searchsorted(centers + distance, "right")

@@ -15,7 +15,6 @@ from curvesmith.fitting.linear.cells import FEW_POINTS
 from curvesmith.fitting.linear.points import Points, Scatter
 
 REDUCE = "the number of basis functions, their width or the number of points"
-ILL_CONDITIONED = 1e4  # a coefficient's error over one point's, past which users are told
 
 _GRAZED = 1e-6  # of a function's height: points that only graze it say nothing of its coefficient
 _SINGULAR = 1e-11  # rounding in the curve is then about a millionth of the data's noise
@@ -64,7 +63,7 @@ class Regression:
 
     @cached_property
     def _floors(self) -> Floats:
-        return np.maximum(_GRAZED * np.sqrt(self.scatter.least_weight), 1e-10 * self._column_scales)
+        return (1e-10 * self._column_scales).clip(min=_GRAZED * self.scatter.least_weight**0.5)
 
     @cached_property
     def penalty(self) -> Rows:

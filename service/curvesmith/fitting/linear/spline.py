@@ -22,6 +22,7 @@ from curvesmith.fitting.linear.regression import Estimate, Regression
 
 _MOST_DEGREE = 5
 _AMPLE_KNOTS = 100  # a smoothing spline has this many, or one at every x, unless the signal needs more
+_MOST_MONOTONE = 500  # of an automatic count: the constrained solve is dense
 
 _gauss_legendre = cache(np.polynomial.legendre.leggauss)
 
@@ -157,6 +158,8 @@ class SplineModel(BasisModel):
     def _best_count(self, scatter: Scatter) -> int:
         distinct, least = scatter.distinct, self.degree + 1
         limit = min(len(distinct) + self.degree - 1, scatter.budget.limits.basis_functions)
+        if self.monotone:
+            limit = min(limit, _MOST_MONOTONE)
         ample = min(limit, _AMPLE_KNOTS + self.degree - 1)
         if self.smoothing and len(distinct) <= _AMPLE_KNOTS:
             return ample
@@ -166,7 +169,7 @@ class SplineModel(BasisModel):
 
         edges = _quantile_knots(distinct, min(SUMMARY_CELLS, len(distinct) - 1) + 1, 1)
         judge = Judge(scatter, scatter.condensed(Cells.between(edges, 1)))
-        most = judge.most_functions(least)
+        most = min(judge.most_functions(least), limit)
         if not self.smoothing:
             return judge.best_count(basis_of, least, most)[1]
         # The penalty does the choosing, so the knots need only be well past what the signal needs.
