@@ -57,7 +57,7 @@ def main() -> None:
                 for name, order in probes.items():
                     latencies[name].append(timed(connection, order))
                     time.sleep(0.01)
-        latencies["Decay, 1,000,000 points (the load)"] = [
+        latencies["Decay, 1,000,000 points (the load)"] = loaded = [
             seconds for load in loads for seconds in load.result()
         ]
 
@@ -65,8 +65,12 @@ def main() -> None:
     for name, seconds in latencies.items():
         median, high, worst = 1e3 * np.percentile(seconds, [50, 95, 100])
         print(f"| {name} | {len(seconds):,} | {median:.1f} | {high:.1f} | {worst:.1f} |")
-    ratio = alone / np.percentile(latencies["Line, 200 points"], 95)
-    print(f"\nAlone, the large fit takes {1e3 * alone:.0f} ms: {ratio:.0f} times the line's 95th percentile.")
+    small = np.percentile(latencies["Line, 200 points"], 95)
+    ratio = alone / small
+    print(
+        f"\nUnder load, the large fit takes {np.median(loaded) / small:.0f} times the line's 95th percentile."
+    )
+    print(f"Alone, it takes {1e3 * alone:.0f} ms, which is {ratio:.0f} times.")
     sys.exit(0 if ratio >= 20 else "The aim is 20 times.")
 
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 
 import httpx
 import orjson
@@ -132,6 +133,13 @@ def test_a_stalled_upload_gets_408(impatient):
     with raw_request(impatient, "Content-Length: 100", b"{") as connection:
         status, document = raw_response(connection)
         assert (status, document["code"]) == (408, "request_timeout")
+        assert connection.recv(1) == b""
+
+
+@pytest.mark.parametrize("sent", [b"", b"POST /v1/fit HTTP/1.1\r\nHost:"])
+def test_a_request_that_never_starts_is_dropped(impatient, sent):
+    with socket.create_connection(("127.0.0.1", impatient.port), timeout=60) as connection:
+        connection.sendall(sent)
         assert connection.recv(1) == b""
 
 

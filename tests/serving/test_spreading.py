@@ -53,12 +53,10 @@ def on_dask():
             command = [sys.executable, "-m", "dask", *arguments, *local]
             processes.append(stack.enter_context(subprocess.Popen(command, cwd=Path(__file__).parents[2])))
             stack.callback(processes[-1].kill)
-        server = stack.enter_context(
-            rigged_server(workers=1, dask_scheduler=address, dask_connect_seconds=60)
-        )
+        server = stack.enter_context(rigged_server(workers=1, dask_scheduler=address, dask_connect_seconds=5))
         with Client(address, timeout=60) as client:
             client.wait_for_workers(2, timeout=60)
-        yield server, {process.pid for process in processes[1:]}
+        yield server, processes[0], {process.pid for process in processes[1:]}
 
 
 def test_a_batch_has_one_answer_on_a_server_and_without_one(rigged, batch):
@@ -92,18 +90,26 @@ def test_the_first_part_to_fail_answers_for_the_whole(rigged):
 
 
 def test_dask_gives_the_local_answer(on_dask, batch):
-    server, _ = on_dask
+    server, *_ = on_dask
     body, answer = batch
     assert server.client.post("/v1/batch", content=body).content == answer
 
 
 def test_killing_a_dask_worker_loses_nothing(on_dask, gate):
-    server, workers = on_dask
+    server, _, workers = on_dask
     whole = gate.send(server, held_parts(gate))
     assert set(gate.arrivals(2)) == workers
     os.kill(min(workers), signal.SIGKILL)
     gate.open()
     assert echoes(whole.result()) == "abcde"
+
+
+def test_losing_the_scheduler_mid_batch_gives_503(on_dask, gate):
+    server, scheduler, _ = on_dask
+    whole = gate.send(server, held_parts(gate))
+    gate.arrivals(1)
+    scheduler.kill()
+    assert problem(whole.result()) == (503, "worker_lost")
 
 
 def test_an_unreachable_scheduler_gives_503():

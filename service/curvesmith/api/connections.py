@@ -3,11 +3,12 @@
 import asyncio
 import socket
 import sys
+from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 BACKLOG = 2048
-HEAD_BYTES = 64 << 10
+HEADER_BYTES = 64 << 10
 
 
 def listen(host: str, port: int, servers: int) -> list[socket.socket]:
@@ -28,12 +29,17 @@ def listen(host: str, port: int, servers: int) -> list[socket.socket]:
 
 
 class BoundedProtocol(HttpToolsProtocol):
-    """Drops a connection whose headers never end, or that lingers with no request being answered."""
+    """Drops a connection whose headers never end, or that stalls while no request of it is being answered."""
+
+    def __init__(self, stall_seconds: float, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._stall_seconds = stall_seconds
+        self._header_bytes = 0
+        self._body_bytes = 0
+        self._last_progress: object = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._head_bytes = 0
-        self._idle_since: object = None
         self._watch()
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -41,18 +47,28 @@ class BoundedProtocol(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
+        self._header_bytes += len(data)  # until parsing shows otherwise
         super().data_received(data)
-        head_is_complete = self.cycle is not None and self.cycle.scope is self.scope
-        self._head_bytes = 0 if head_is_complete else self._head_bytes + len(data)
-        if self._head_bytes > HEAD_BYTES:
+        if self._header_bytes > HEADER_BYTES:
             self.transport.abort()
 
+    def on_headers_complete(self) -> None:
+        self._header_bytes = 0
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._header_bytes = 0
+        self._body_bytes += len(body)  # the rest of a refused body is read too, so that the client sees why
+        super().on_body(body)
+
     def _watch(self) -> None:
-        self._timer = self.loop.call_later(self.timeout_keep_alive, self._watch)
-        answering = (
-            self.cycle is not None and not self.cycle.response_complete and not self.transport.is_closing()
-        )
-        progress = None if answering else (self.cycle, self.transport.get_write_buffer_size())
-        if progress is not None and progress == self._idle_since:
+        self._timer = self.loop.call_later(self._stall_seconds, self._watch)
+        answering = self.cycle is not None and not self.cycle.response_complete
+        kept_alive = self.timeout_keep_alive_task is not None
+        if (answering or kept_alive) and not self.transport.is_closing():
+            self._last_progress = None
+            return
+        progress = (self.cycle, self._body_bytes, self.transport.get_write_buffer_size())
+        if progress == self._last_progress:
             self.transport.abort()
-        self._idle_since = progress
+        self._last_progress = progress

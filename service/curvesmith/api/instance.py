@@ -3,6 +3,7 @@
 import math
 import resource
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -77,7 +78,10 @@ def run_instance(settings: Settings) -> None:
             children += [
                 Child(f"{lane.name}_worker", partial(work, Worker(lane, dispatcher, settings)))
             ] * lane.workers
-        log("info", "listening", url=_url(listeners[0]), version=__version__, **vars(capacity))
+        url = _url(listeners[0])
+        if sys.stdout.isatty():
+            print(f"Curvesmith is at {url}, and its API reference at {url}/docs. Ctrl+C stops it.")
+        log("info", "listening", url=url, version=__version__, **vars(capacity))
         Supervisor(children, dispatcher.load, metrics.history).run(on_stop=close_listeners)
 
 
@@ -99,7 +103,7 @@ def create_app(
 def _server_config(app: ASGIApp, settings: Settings) -> uvicorn.Config:
     return uvicorn.Config(
         app,
-        http=BoundedProtocol,
+        http=partial(BoundedProtocol, settings.stall_seconds),  # type: ignore[arg-type]
         ws="none",
         lifespan="off",
         log_config=None,

@@ -1,5 +1,6 @@
 """Chooses where a request runs, and refuses it when too many are waiting."""
 
+import contextlib
 import time
 from pathlib import Path
 
@@ -9,10 +10,12 @@ from curvesmith.execution.lanes import Job, Lane, SpooledReply
 from curvesmith.execution.refusals import Overloaded
 from curvesmith.execution.spool import Spool
 from curvesmith.execution.tally import Tally
+from curvesmith.fitting.errors import LimitExceeded
 from curvesmith.operations.calls import Call, Reply
 from curvesmith.settings import Settings
 
-BYTES = "bytes"
+BYTES = "bytes"  # the counter of bodies in flight
+QUICK_MEMORY_BYTES = 384 << 20
 
 
 class Dispatcher:
@@ -24,7 +27,8 @@ class Dispatcher:
         self._bytes_in_flight = capacity.bytes_in_flight
         self.load = Tally(["main", "quick", BYTES], processes)
         self.main = Lane("main", capacity.workers, capacity.worker_memory_bytes, folder, self.load)
-        self.quick = Lane("quick", capacity.workers, capacity.worker_memory_bytes, folder, self.load)
+        quick_memory = min(QUICK_MEMORY_BYTES, capacity.worker_memory_bytes)
+        self.quick = Lane("quick", capacity.workers, quick_memory, folder, self.load)
 
     def run_in_line(self, call: Call) -> Reply | None:
         return attempt(call, IN_LINE, self._limits, time.time() + self._limits.seconds)
@@ -32,14 +36,19 @@ class Dispatcher:
     async def run_in_worker(
         self, operation: str, content_type: str, body: Spool, request_id: str
     ) -> SpooledReply:
-        overtakes = len(body) <= QUICK.body_bytes and self.main.jobs() >= self.main.workers
-        for lane in (self.quick, self.main) if overtakes else (self.main,):
+        async def run_in(lane: Lane) -> SpooledReply | None:
             self._require_place(lane)
             async with lane.lease(self._settings.queue_seconds) as worker:
                 job = Job(operation, content_type, request_id, time.time() + self._limits.seconds)
-                if (reply := await worker.run(job, body)) is not None:
-                    return reply
-        raise AssertionError("the main lane turns nothing down")
+                return await worker.run(job, body)
+
+        reply = None
+        if len(body) <= QUICK.body_bytes and not self.main.has_idle_worker():
+            with contextlib.suppress(LimitExceeded):  # of memory, and the main lane has more
+                reply = await run_in(self.quick)
+        reply = reply or await run_in(self.main)
+        assert reply is not None
+        return reply
 
     def admit(self, body_bytes: int) -> None:
         """Refuse, before it is read, a body that could only be refused afterwards."""

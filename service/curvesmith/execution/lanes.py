@@ -78,6 +78,9 @@ class Lane:
         """Running and waiting, in the whole instance."""
         return self._load.total(self.name)
 
+    def has_idle_worker(self) -> bool:
+        return self.jobs() < self.workers
+
     @contextlib.asynccontextmanager
     async def lease(self, wait_seconds: float | None = None) -> AsyncIterator["Lease"]:
         """Wait in the queue for a worker."""

@@ -1,8 +1,7 @@
 """Spreads the parts of a large request over the workers of this instance.
 
 The worker that split the request works through the parts itself, so it never waits on a queue. It borrows
-other workers for one part at a time, and goes to the back of the queue after each, so other requests
-get their turn.
+only idle workers, and each for one part at a time, so another request waits for one part at most.
 """
 
 import asyncio
@@ -10,7 +9,7 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-from curvesmith.execution.lanes import Job, Lane
+from curvesmith.execution.lanes import WATCH_SECONDS, Job, Lane
 from curvesmith.execution.refusals import Overloaded, WorkerLost
 from curvesmith.execution.spool import Spool
 from curvesmith.fitting.budget import Budget
@@ -38,7 +37,7 @@ async def spread_over_lane(parts: Sequence[Call], budget: Budget, job: Job, lane
             record(index, await asyncio.to_thread(perform_here, parts[index], replace(budget)))
             waiting.task_done()
 
-    async def lend_one_part() -> None:
+    async def borrow_for_one_part() -> None:
         async with lane.lease() as worker:
             if waiting.empty():
                 return
@@ -60,8 +59,11 @@ async def spread_over_lane(parts: Sequence[Call], budget: Budget, job: Job, lane
     async def borrow() -> None:
         with contextlib.suppress(Overloaded):
             while not waiting.empty():
-                with contextlib.suppress(WorkerLost):  # its part is back among those waiting
-                    await lend_one_part()
+                if lane.has_idle_worker():
+                    with contextlib.suppress(WorkerLost):  # its part is back among those waiting
+                        await borrow_for_one_part()
+                else:
+                    await asyncio.sleep(WATCH_SECONDS)
 
     try:
         async with asyncio.TaskGroup() as group:
