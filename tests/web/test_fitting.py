@@ -19,7 +19,8 @@ CURVE_PIXELS = """canvas => {
     const found = [];
     for (let at = 0; at < width * height; at++) {
         const [red, green, blue, opacity] = data.subarray(4 * at, 4 * at + 4);
-        if (opacity > 200 && red > 200 && green < 100 && blue < 40) found.push([at % width, Math.floor(at / width)]);
+        const isCurve = opacity > 200 && red > 200 && green < 100 && blue < 40;
+        if (isCurve) found.push([at % width, Math.floor(at / width)]);
     }
     return found;
 }"""
@@ -63,7 +64,7 @@ def test_columns_can_be_chosen_and_survive_an_edit(user):
 def test_a_dropped_file_is_read(user):
     text = "Zeit;Weg\n0;0,5\n1;2,5\n2;4,5\n3;6,5\n"
     dragged = user.page.evaluate_handle(
-        "text => { const held = new DataTransfer(); held.items.add(new File([text], 'weg.csv')); return held }",
+        "text => { const held = new DataTransfer(); held.items.add(new File([text], 'a.csv')); return held }",
         text,
     )
     user.page.dispatch_event("#welcome", "drop", {"dataTransfer": dragged})

@@ -118,7 +118,7 @@ def test_the_keyboard_alone_is_enough(user):
 def test_every_control_has_a_name(user):
     user.choose("Example", "Overlapping peaks")
     nameless = user.page.locator("input:not([hidden]), select, textarea").evaluate_all(
-        "controls => controls.filter(control => !control.labels.length && !control.ariaLabel).map(c => c.outerHTML)"
+        "all => all.filter(control => !control.labels.length && !control.ariaLabel).map(({ id }) => id)"
     )
     assert nameless == []
 

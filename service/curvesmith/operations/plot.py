@@ -17,15 +17,17 @@ from curvesmith.fitting.errors import (
 from curvesmith.fitting.inference.prediction import Wanted, predict
 from curvesmith.fitting.inference.result import Fit
 from curvesmith.fitting.inference.spacing import spacing_of
+from curvesmith.fitting.sample import Sample
 from curvesmith.operations import predictions
 from curvesmith.operations.calls import Call, Reply
 from curvesmith.operations.fit import fit_model
 from curvesmith.operations.intent import prediction_of
-from curvesmith.operations.panels import Draughtsman, has_layer, name_of, origin_of
+from curvesmith.operations.panels import failed_panel, fitted_panel
 from curvesmith.operations.replies import read_request
+from curvesmith.operations.traces import Tracer, has_layer, origin_of
 from curvesmith.plotting.scales import Scale, extent
-from curvesmith.plotting.scene import PNG_SCALE, Panel, Range, Scene
-from curvesmith.schemas.plot import Layer, PlotRequest
+from curvesmith.plotting.scene import PNG_SCALE, Range, Scene
+from curvesmith.schemas.plot import Layer, Plot, PlotRequest
 from curvesmith.schemas.requests import Predict
 
 MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
@@ -39,52 +41,30 @@ Fitted = tuple[Fit, tuple[Notice, ...]]
 
 
 def plot(call: Call, budget: Budget) -> Reply:
-    scene = scene_of(read_request(call, PlotRequest, budget), budget)
-    from curvesmith.plotting.figure import (
-        render,
-    )  # matplotlib is slow to import, and most processes never draw
+    scene = _scene(read_request(call, PlotRequest, budget), budget)
+    # matplotlib is slow to import, and most processes never draw.
+    from curvesmith.plotting.figure import render
 
     return Reply(render(scene), media_type=MEDIA_TYPES[scene.format])
 
 
-def scene_of(request: PlotRequest, budget: Budget) -> Scene:
-    options = request.plot
+def _scene(request: PlotRequest, budget: Budget) -> Scene:
+    options, asked = request.plot, prediction_of(request) or Predict()
     size = _panel_size(request, budget)
     outcomes = _fit_each(request, budget)
     fits = [outcome[0] for outcome in outcomes if not isinstance(outcome, FitError)]
     sample = fits[0].rows.sample
-    if options.log_x and sample.axis.has_dates:
-        raise InvalidRequest("Dates cannot go on a log axis; leave out log_x.", "/plot/log_x")
-    if options.log_y and not (sample.log_scale or (sample.y > 0).any()):
-        raise OutsideDomain(
-            "No y is above 0, so a log axis would show nothing; leave out log_y.", "/plot/log_y"
-        )
-    asked = prediction_of(request) or Predict()
-    x_range = _x_range(request, asked, fits, budget)
-    draughtsman = Draughtsman(
-        layers=_layers(options.layers, asked, fits),
-        across=Scale.over(x_range, options.log_x),
-        log_y=options.log_y,
-        columns=size[0] * 2 // 3,
-        wanted=_wanted(asked, fits[0]),
-        compares=len(outcomes) > 1,
-        budget=budget,
+    _require_log_axes(options, sample)
+    layers = _layers(options.layers, asked, fits)
+    x_range = _x_range(options, asked, fits, budget)
+    tracer = Tracer(Scale.over(x_range, options.log_x), size[0] * 2 // 3, _wanted(asked, fits[0]), budget)
+    panels = (
+        failed_panel(model, outcome, fits[0], layers)
+        if isinstance(outcome, FitError)
+        else fitted_panel(*outcome, layers, tracer, request)
+        for model, outcome in zip(request.models or [request.model], outcomes, strict=True)
     )
-    drawn = [
-        outcome if isinstance(outcome, FitError) else draughtsman.panel(*outcome) for outcome in outcomes
-    ]
-    any_panel = next(panel for panel in drawn if isinstance(panel, Panel))
-    data = any_panel.data if sample.x.ndim == 2 else None
-    panels = [
-        Panel(name_of(request.models[place]), caution=f"No fit. {panel}", data=data)
-        if isinstance(panel, FitError)
-        else panel
-        for place, panel in enumerate(drawn)
-    ]
-    y_label = "y" if options.y_label is None else options.y_label
-    x_name = (
-        f"Fitted {y_label}" if sample.x.ndim == 3 else "" if sample.axis.has_dates else sample.variables[0]
-    )
+    x_label, y_label = _labels(options, sample)
     return Scene(
         panels=tuple(panels),
         x_range=x_range,
@@ -92,12 +72,33 @@ def scene_of(request: PlotRequest, budget: Budget) -> Scene:
         log_x=options.log_x,
         log_y=options.log_y,
         title=options.title or "",
-        x_label=x_name if options.x_label is None else options.x_label,
+        x_label=x_label,
         y_label=y_label,
         confidence=request.confidence,
         panel_size=size,
         format=options.format,
     )
+
+
+def _require_log_axes(options: Plot, sample: Sample) -> None:
+    if options.log_x and sample.axis.has_dates:
+        raise InvalidRequest("Dates cannot go on a log axis; leave out log_x.", "/plot/log_x")
+    if options.log_y and not (sample.log_scale or (sample.y > 0).any()):
+        raise _nothing_to_show("y")
+
+
+def _nothing_to_show(name: str) -> OutsideDomain:
+    detail = f"No {name} is above 0, so a log axis would show nothing; leave out log_{name}."
+    return OutsideDomain(detail, f"/plot/log_{name}")
+
+
+def _labels(options: Plot, sample: Sample) -> tuple[str, str]:
+    y_label = "y" if options.y_label is None else options.y_label
+    if options.x_label is not None:
+        return options.x_label, y_label
+    if sample.x.ndim == 3:
+        return f"Fitted {y_label}", y_label
+    return "" if sample.axis.has_dates else sample.variables[0], y_label
 
 
 def _panel_size(request: PlotRequest, budget: Budget) -> tuple[int, int]:
@@ -108,10 +109,8 @@ def _panel_size(request: PlotRequest, budget: Budget) -> tuple[int, int]:
     count, options = len(request.models or [request.model]), request.plot
     require_at_most(count, budget.limits.compared_models, "models", "/models")
     width, height = _ONE_PANEL if count == 1 else _ONE_OF_MANY
-    width, height = (
-        options.width or width,
-        options.height or height + _RESIDUALS_HEIGHT * ("residuals" in (options.layers or ())),
-    )
+    height += _RESIDUALS_HEIGHT * ("residuals" in (options.layers or ()))
+    width, height = options.width or width, options.height or height
     pixels = count * width * height
     require_at_most(pixels, _MOST_PIXELS, "pixels in its panels", "/plot/width")
     budget.spend(
@@ -173,9 +172,9 @@ def _wanted(asked: Predict, fit: Fit) -> Wanted:
     )
 
 
-def _x_range(request: PlotRequest, asked: Predict, fits: Sequence[Fit], budget: Budget) -> Range:
+def _x_range(options: Plot, asked: Predict, fits: Sequence[Fit], budget: Budget) -> Range:
     """All that there is to see, with the ends that `plot.x_range` gives in place of its own."""
-    options, fit = request.plot, fits[0]
+    fit = fits[0]
     sample, origin = fit.rows.sample, origin_of(fit.curve.axis)
     if sample.x.ndim == 3:
         places = [each.fitted for each in fits]
@@ -191,9 +190,7 @@ def _x_range(request: PlotRequest, asked: Predict, fits: Sequence[Fit], budget: 
             places.append(new + origin)
     whole = extent(places, options.log_x)
     if whole is None:
-        raise OutsideDomain(
-            "No x is above 0, so a log axis would show nothing; leave out log_x.", "/plot/log_x"
-        )
+        raise _nothing_to_show("x")
     if options.x_range is None:
         return whole
     low, high = (

@@ -52,9 +52,8 @@ class Canvas:
             diameter, opacity = 2.4, 0.7
         else:
             self._draw_error_bars(points, shown, color=colour, zorder=order, alpha=0.8 * opacity**2)
-        (self.legend[label],) = self.axes.plot(
-            x[shown], y[shown], "o", ms=diameter, mew=0, color=colour, alpha=opacity, zorder=order, gid=self._id(label)
-        )  # fmt: skip
+        look: dict[str, Any] = {"ms": diameter, "mew": 0, "color": colour, "alpha": opacity, "zorder": order}
+        (self.legend[label],) = self.axes.plot(x[shown], y[shown], "o", gid=self._id(label), **look)
 
     def _draw_density(self, x: Floats, y: Floats, colour: str) -> None:
         ink = density(x, y, *self.size)

@@ -19,6 +19,10 @@ class Points:
     sigma: Floats | None = None
     x_sigma: Floats | None = None
 
+    def take(self, which: Flags) -> "Points":
+        errors = (None if values is None else values[which] for values in (self.sigma, self.x_sigma))
+        return Points(self.x[which], self.y[which], *errors)
+
 
 @dataclass(frozen=True)
 class Trace:

@@ -12,7 +12,7 @@ function axis(scale, label, spacing, isAcross) {
   const look = {
     label: label === undefined ? undefined : clipped(label, 45),
     labelSize: 22,
-    labelFont: `600 12.5px ${family}`,
+    labelFont: `600 13px ${family}`,
     font: `12px ${family}`,
     stroke: colour("muted"),
     grid: { stroke: colour("grid"), width: 1 },
