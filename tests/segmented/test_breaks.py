@@ -138,3 +138,8 @@ def test_a_robust_loss_ignores_outliers(segments):
 )
 def test_too_many_segments_are_refused(x, segments, code):
     assert refusal(x=list(x), y=np.sin(x), model={"type": "segmented", "segments": segments})["code"] == code
+
+
+def test_a_slope_beyond_float64_is_refused():
+    x = 1e-149 * (1 + 1e-15 * np.arange(8))
+    assert refusal(x=x, y=1e149 * np.abs(np.arange(8) - 3), model="segmented")["code"] == "outside_domain"
