@@ -39,6 +39,9 @@ def pyeq3_solver() -> Callable[[strd.Problem], float]:
     def solve(problem: strd.Problem) -> float:
         columns = list(problem.x.values()) if isinstance(problem.x, dict) else [problem.x]
         formula = problem.model["expression"].replace("atan", "arctan").replace("x2", "Y")
+        formula = re.sub(
+            r"b(\d)", lambda name: "b" + "ABCDEFGHIJ"[int(name[1])], formula
+        )  # it allows no digits
         models = pyeq3.Models_3D if len(columns) == 2 else pyeq3.Models_2D
         model = models.UserDefinedFunction.UserDefinedFunction(
             inUserFunctionString=re.sub(r"\bx1?\b", "X", formula)

@@ -51,7 +51,7 @@ class Problem:
 
     def is_optimum(self, ss_residual: float) -> bool:
         # The second term is the rounding of y, which is all that Lanczos1's residuals are.
-        return ss_residual <= self.ss_residual * (1 + 1e-8) + 1e-26 * float(self.y @ self.y)
+        return ss_residual <= self.ss_residual * (1 + 1e-6) + 1e-26 * float(self.y @ self.y)
 
 
 def read(reference: Path, name: str) -> Problem:

@@ -17,7 +17,9 @@ def test_linear_problems_give_nearly_every_digit(reference, name):
 @pytest.mark.parametrize("name", strd.NONLINEAR)
 def test_nonlinear_problems_reach_the_optimum_with_no_start(reference, name):
     problem = strd.read(reference, name)
-    assert problem.is_optimum(fit(**problem.request())["metrics"]["ss_residual"])
+    response = fit(**problem.request())
+    assert problem.is_optimum(response["metrics"]["ss_residual"])
+    assert problem.digits(response)[0] >= 9
 
 
 @pytest.mark.parametrize("start", [0, 1])

@@ -71,9 +71,7 @@ ENTRIES = {
     "pearson7": Entry(
         "A peak with tails of any weight; also Moffat's profile of a star.",
         "height/(1 + 4*((x - center)/fwhm)^2*(2^(1/shape) - 1))^shape + offset",
-        _PEAK
-        | {"fwhm": FWHM, "shape": "1 gives a Lorentzian, and the limit at infinity is a Gaussian."}
-        | _OFFSET,
+        _PEAK | {"fwhm": FWHM, "shape": "1 gives a Lorentzian, and a large value a Gaussian."} | _OFFSET,
         positive("fwhm") | {"shape": (0.5, 1e4)},  # from a finite area to all but a Gaussian
         {"area": ("height*fwhm/2*sqrt(pi/(2^(1/shape) - 1))*exp(lgamma(shape - 0.5) - lgamma(shape))", AREA)},
     ),
@@ -86,7 +84,8 @@ ENTRIES = {
     ),
     "skewed_gaussian": Entry(
         "The skew-normal peak.",
-        "amplitude*exp(-(x - location)^2/(2*scale^2))*(1 + erf(skew*(x - location)/(sqrt(2)*scale))) + offset",
+        "amplitude*exp(-(x - location)^2/(2*scale^2))"
+        "*(1 + erf(skew*(x - location)/(sqrt(2)*scale))) + offset",
         {
             "amplitude": "The height above the background at the location.",
             "location": "The centre of the Gaussian that is skewed.",
