@@ -103,6 +103,13 @@ def test_the_width_has_the_least_gcv():
     assert np.argmin(scores) == 0
 
 
+def test_huge_weights_on_crowded_x_give_the_unweighted_curve():
+    x = np.logspace(-12, 0, 300)
+    y = 1e-135 * (x + np.random.default_rng(0).normal(0, 0.1, 300))
+    plain, heavy = (predicted(fit(x=x, y=y, model="spline", **errors)) for errors in ({}, {"sigma": 1e-140}))
+    assert_allclose(heavy, plain, atol=1e-138)
+
+
 def test_a_large_offset_does_not_change_the_smoothing():
     x, y = noisy(np.sqrt)
     plain, raised = (values(fit(x=x, y=y + offset, model="spline")) - offset for offset in (0, 1e9))

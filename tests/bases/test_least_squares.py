@@ -1,5 +1,7 @@
 """Given functions are fitted as a dense textbook solve would fit them."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +9,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.linalg import null_space
 
+from curvesmith.fitting.budget import Budget
+from curvesmith.fitting.catalogue import MODELS
+from curvesmith.fitting.sample import Sample
 from tests.bases.textbook import design, noisy, predicted, values, wave
 from tests.service import answer, fit, refusal, warning_codes
 
@@ -189,3 +194,14 @@ def test_hats_over_nothing_but_rejected_points_are_bridged():
     weights = np.where(abs(x - 5) < 1.01, 1e-30, 1)
     response = fit(x=x, y=x + 50 * (weights < 1), weights=weights, model={"type": "hat", "count": 11})
     assert_allclose(values(response), np.arange(11), atol=1e-9)
+
+
+@pytest.mark.parametrize(("kind", "count"), [("hat", 50), ("hat", 5000), ("rbf", 200), ("spline", "auto")])
+def test_a_million_points_need_no_large_matrix(kind, count):
+    x, y = noisy(wave, 1_000_000)
+    tracemalloc.start()
+    solution = MODELS[kind](count=count).fit(Sample(x[None], y[None]), Budget())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5 * y.nbytes
+    assert np.std(solution.fitted - wave(x)) < 0.01

@@ -212,7 +212,7 @@ def close_in(
 def _strength_range(regression: Regression) -> tuple[float, float]:
     """From a penalty that changes almost nothing to one that leaves almost nothing."""
     scatter, penalty = regression.scatter, regression.penalty
-    roughest = np.abs(penalty.values).max(initial=1e-100) ** 2 / scatter.least_weight
+    roughest = (np.abs(penalty.values) / np.sqrt(scatter.least_weight)).max(initial=1e-100) ** 2
     strongest = 100.0 * scatter.sample.n * regression.basis.overlap
     return min(1e-7 / roughest, strongest / 10), strongest
 
