@@ -78,6 +78,15 @@ def test_a_forecast_keeps_to_the_calendar(dates, following):
     assert fit(x=dates, y=[1, 2, 4], model="linear", predict={"ahead": 2})["predictions"]["x"] == following
 
 
+@pytest.mark.parametrize(
+    "date", ["2023-02-30T00:00", "2023-13-01T00:00", "0000-01-01T00:00", "2023-01-01T25:00"]
+)
+@pytest.mark.parametrize("zone", ["", "Z"])
+def test_a_date_that_does_not_exist_is_pointed_at(date, zone):
+    problem = refusal(x=["2023-01-01T00:00" + zone] * 1999 + [date + zone], y=[1] * 2000, model="linear")
+    assert problem["errors"][0]["pointer"] == "/x/1999"
+
+
 def test_the_origin_shifts_the_model_but_not_the_callers_x():
     found = fit(**LINE, x_origin=3, predict={"grid": 3, "range": [0, 10]})
     assert found["predictions"]["x"] == [0, 5, 10]

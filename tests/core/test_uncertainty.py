@@ -108,6 +108,7 @@ def test_new_points_need_their_own_errors_after_errors_point_by_point():
             "nonconstant_variance",
             {"x": np.repeat(X, 5), "y": np.repeat(X, 5) * (1 + 0.1 * RNG.normal(size=200))},
         ),
+        ("poor_fit", {"x": X[::3], "y": np.exp(-0.4 * X[::3])}),
         ("sigma_mismatch", {"sigma": 0.3}),
         ("sigma_mismatch", {"sigma": 3}),
     ],

@@ -1,5 +1,6 @@
 """The map between the caller's x, which may be dates, and the x that a model sees."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -19,6 +20,8 @@ DAY = np.timedelta64(_DAY_TICKS, "us")
 _EPOCH = datetime(1970, 1, 1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+_PLAIN_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(?P<utc>Z)?)?", re.ASCII)
+_BLANK_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 _NOT_A_TIME = np.iinfo(np.int64).min
 _CALENDAR = np.array(["0001-01-01", "9999-12-31T23:59:59"], "datetime64[us]")
 
@@ -29,6 +32,8 @@ def is_dates(positions: Positions) -> bool:
 
 def read_dates(texts: Sequence[Any], pointer: str) -> Positions:
     """ISO 8601 dates, months or date-times as UTC instants. None becomes NaT."""
+    if (alike := _read_alike(texts)) is not None:
+        return alike
     microseconds = []
     for index, text in enumerate(texts):
         if text is None:
@@ -43,6 +48,25 @@ def read_dates(texts: Sequence[Any], pointer: str) -> Positions:
             ) from None
         microseconds.append((moment - (_UTC_EPOCH if moment.tzinfo else _EPOCH)) // _MICROSECOND)
     return np.array(microseconds, np.int64).view("datetime64[us]")
+
+
+def _read_alike(texts: Sequence[Any]) -> Positions | None:
+    """Dates that all have the first one's plain layout, which NumPy reads several times faster."""
+    try:
+        layout = _PLAIN_DATE.fullmatch(texts[0])
+        lines = ("\n".join(texts) + "\n").encode()
+        width = len(texts[0]) + 1
+        if not layout or lines.translate(_BLANK_DIGITS) != lines[:width].translate(_BLANK_DIGITS) * len(
+            texts
+        ):
+            return None
+        # From a list: casting a long array of bytes crashes NumPy 2.4 when one date does not exist.
+        instants = np.array(
+            lines.decode().replace("Z", "").splitlines() if layout["utc"] else texts, "datetime64[us]"
+        )
+    except (IndexError, TypeError, ValueError):
+        return None
+    return instants if instants.min() >= _CALENDAR[0] else None
 
 
 @dataclass(frozen=True)

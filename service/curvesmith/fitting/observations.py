@@ -231,13 +231,16 @@ def _faults(rows: Rows, how: Preparation) -> Iterator[tuple[int, FitError]]:
                 f"The weight {how.weight_rule} is infinite or negative at {count:,} rows, the first at index "
                 f"{row}. Leave those rows out, or send an array of weights.", f"/{name}/{row}",
             )  # fmt: skip
-    for name, size in (
-        ("x", np.maximum(-low, high)),
-        ("y", np.maximum(-sample.y.min(axis=1), sample.y.max(axis=1))),
-    ):
+    sizes = {"x": np.maximum(-low, high), "y": np.abs(sample.y).max(axis=1)}
+    if sample.weights is not None and not how.log_scale:
+        sizes["y over its error"] = sizes["y"] * np.sqrt(sample.weights.max(axis=1))
+    for name, size in sizes.items():
+        if size.max() <= LARGEST and size.min() >= 1 / LARGEST:
+            continue
         extreme = (size > LARGEST) | ((size < 1 / LARGEST) & (size > 0))
-        for place in each(extreme if extreme.ndim == 1 else any_along(extreme)):
-            yield place, OutsideDomain(
-                f"The largest {name} must be between {1 / LARGEST:g} and {LARGEST:g} in size, or its square "
-                "leaves float64. Send it in another unit.", f"/{name}",
-            )  # fmt: skip
+        fault = OutsideDomain(
+            f"The largest {name} must be between {1 / LARGEST:g} and {LARGEST:g} in size, or its square "
+            "leaves float64. Send it in another unit.",
+            f"/{name[0]}",
+        )
+        yield from ((place, fault) for place in each(extreme if extreme.ndim == 1 else any_along(extreme)))

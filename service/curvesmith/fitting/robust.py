@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from curvesmith.fitting.arrays import EPSILON, Floats
+from curvesmith.fitting.arrays import EPSILON, Floats, row_medians
 from curvesmith.fitting.budget import CALL_WORK, Budget
 from curvesmith.fitting.errors import FitError, NotConverged, TimeLimit
 from curvesmith.fitting.model import Model, Solution
@@ -19,7 +19,8 @@ _NORMAL_MEDIAN = 0.6745
 _LEAST_WEIGHT = 1e-30  # engines need positive weights; this one has no effect
 _MOST_STEPS = 500
 _TOLERANCE = 1e-10  # on the change of any residual, in units of the scale
-_STALLED = 1e-5  # a change this small that no longer shrinks is the engine's own rounding
+# A change this small that has not shrunk for so many steps is the engine's own rounding.
+_STALLED, _PATIENCE = 1e-3, 8
 
 
 @dataclass(frozen=True)
@@ -76,18 +77,10 @@ def _weighted(sample: Sample, values: Floats) -> Floats:
     return values if sample.weights is None else values * np.sqrt(sample.weights)
 
 
-def _median(values: Floats) -> Floats:
-    """Along the rows. One partition and a maximum take a third of the time of np.median."""
-    half = values.shape[1] // 2
-    parted = np.partition(values, half, axis=1)
-    upper = parted[:, half : half + 1]
-    return upper if values.shape[1] % 2 else (upper + parted[:, :half].max(axis=1, keepdims=True)) / 2
-
-
 def _scale(sample: Sample, residuals: Floats) -> Floats:
     # When most points lie exactly on the curve, the scale is that of rounding and not zero.
     rounding = 8 * EPSILON * np.abs(_weighted(sample, sample.y)).mean(axis=1, keepdims=True) + 1e-300
-    return np.asarray(np.maximum(_median(np.abs(residuals)) / _NORMAL_MEDIAN, rounding))
+    return np.asarray(np.maximum(row_medians(np.abs(residuals)) / _NORMAL_MEDIAN, rounding))
 
 
 def _state(sample: Sample, solution: Solution) -> _State:
@@ -129,7 +122,7 @@ def _spike_weights(sample: Sample) -> Floats:
 
 
 def _settle(sample: Sample, state: _State, loss: Loss, budget: Budget) -> _State:
-    last_change = np.full(sample.series, np.inf)
+    least_change, idle = np.full(sample.series, np.inf), np.zeros(sample.series, int)
     settled = np.zeros(sample.series, bool)
     size = 64 * EPSILON * np.abs(_weighted(sample, sample.y)).max(axis=1)
     for _ in range(_MOST_STEPS):
@@ -138,15 +131,15 @@ def _settle(sample: Sample, state: _State, loss: Loss, budget: Budget) -> _State
         model = previous.solution.model
         state = _state(sample, model.refit(_reweighted(sample, previous, loss), previous.solution, budget))
         change = (np.abs(state.residuals - previous.residuals).max(axis=1) - size) / state.scale[:, 0]
-        settled |= (change <= _TOLERANCE) | ((change <= _STALLED) & (change >= last_change))
+        idle, least_change = np.where(change < least_change, 0, idle + 1), np.minimum(change, least_change)
+        settled |= (change <= _TOLERANCE) | ((change <= _STALLED) & (idle >= _PATIENCE))
         settled[list(state.solution.failures)] = True
         if settled.all():
             return state
-        last_change = change
     fault = NotConverged(
         f"The {loss} fit was still changing after {_MOST_STEPS} reweightings; try another loss or a "
         "simpler model.",
         "/loss",
     )
-    restless = dict.fromkeys(np.flatnonzero(~settled & (last_change > _STALLED)).tolist(), fault)
+    restless = dict.fromkeys(np.flatnonzero(~settled & (change > _STALLED)).tolist(), fault)
     return replace(state, solution=replace(state.solution, failures={**restless, **state.solution.failures}))

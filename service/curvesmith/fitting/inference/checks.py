@@ -12,7 +12,7 @@ from curvesmith.fitting.inference.result import Fit
 from curvesmith.fitting.likelihood import pattern_score
 
 _MOST_ROWS = 8192  # more would only expose departures too slight to matter
-_PATTERN = 2.7  # standard deviations, one-sided
+_PATTERN_TAIL = 0.004
 _PATTERN_UNEVEN = 2.0  # the same pattern must also stand out when each pair sets its own variance
 _TREND = 3.3  # standard deviations, two-sided, for each of two trends
 _CHI_TAIL = 0.002
@@ -36,11 +36,12 @@ def check(fit: Fit) -> Iterator[Notice]:
     if sample.n >= 8:
         x, fitted, residuals = _in_order(fit)
         testable = sizable & (dof >= 5) & ~poor
-        patterned = testable & (pattern_score(residuals) > _PATTERN)
+        patterned = testable & (pattern_score(residuals) > _pattern_bound(residuals.shape[1]))
         if np.count_nonzero(patterned):
             pairs = residuals[:, 1:] * residuals[:, :-1]
             pairs /= np.abs(pairs).max(axis=1, keepdims=True)
-            patterned &= pairs.sum(axis=1) > _PATTERN_UNEVEN * np.sqrt(np.vecdot(pairs, pairs))
+            bound = min(_PATTERN_UNEVEN, 0.4 * sample.n**0.5)  # this score cannot pass √n
+            patterned &= pairs.sum(axis=1) > bound * np.sqrt(np.vecdot(pairs, pairs))
             yield from _notice(
                 patterned,
                 "poor_fit",
@@ -83,6 +84,14 @@ def _in_order(fit: Fit) -> tuple[Floats, Floats, Floats]:
 @lru_cache(maxsize=128)
 def _shuffled(n: int) -> Ints:
     return np.random.default_rng(0).choice(n, min(n, _MOST_ROWS), replace=False)
+
+
+@lru_cache(maxsize=128)
+def _pattern_bound(n: int) -> float:
+    """The score's upper quantile, from the beta distribution with its range and variance."""
+    variance = (n - 2) / (n * n - 1)
+    shape = (1 / variance - 1) / 2
+    return float((1 - 2 * special.betaincinv(shape, shape, _PATTERN_TAIL)) / variance**0.5)
 
 
 def _spread_has_trend(residuals: Floats, *along: Floats) -> Flags:

@@ -54,7 +54,7 @@ def find_crossings(fitted: FittedCurve, y: Floats, low: float, high: float, budg
     near, far = narrow(
         cells.x[inside],
         cells.x[inside + 1],
-        lambda at: (fitted.curve.values(at[None])[0] < y[crossed]) == rising,
+        lambda at: (fitted.curve.values(at.reshape(1, -1)).reshape(at.shape) < y[crossed]) == rising,
     )
     targets = np.concatenate([touched, crossed])
     x = np.concatenate([cells.x[nodes], np.where(rising, far, near)])
@@ -87,31 +87,33 @@ def crossing_intervals(
     if np.isfinite(replicates) and fitted.reading_variances(x[None], y[None], scatter) is None:
         return None
 
+    # Each root is followed twice: to the left, and to the right.
+    twice = np.repeat(np.arange(len(x)), 2)
+    x, y, direction = x[twice], y[twice], np.tile([-1.0, 1.0], len(x))
+    scatter = scatter and scatter.take(twice)
+
     def gaps(at: Floats) -> Floats:
         """How far y is outside the band at each x; negative inside, NaN where there is no band."""
-        budget.spend(len(at) * (6 * fitted.curve.point_work + 50) + 80 * CALL_WORK, "the number of y")
-        heights = fitted.curve.values(at[None])
-        variances = fitted.curve_variances(at[None], heights)
+        budget.spend(at.size * (6 * fitted.curve.point_work + 50) + 80 * CALL_WORK, "the number of y")
+        heights = fitted.curve.values(at.reshape(1, -1))
+        variances = fitted.curve_variances(at.reshape(1, -1), heights).reshape(at.shape)
+        heights = heights.reshape(at.shape)
         if np.isfinite(replicates):
-            readings = fitted.reading_variances(at[None], heights, scatter)
+            readings = fitted.reading_variances(at, heights, scatter)
             assert readings is not None
-            variances += readings / replicates
+            variances = variances + readings / replicates
         lower, upper = band(fitted, heights, variances)
-        return np.asarray(np.maximum(lower[0] - y, y - upper[0]))
+        return np.maximum(lower - y, y - upper).reshape(at.shape)
 
     span = float(fitted.x_range[1][0] - fitted.x_range[0][0])
     depth = -gaps(x)
-    first_step = np.fmin(depth / np.abs(fitted.curve.derivative(x[None], 1)[0]) / 4, span / 256)
-    first_step = np.fmax(first_step, 1e-15 * span)
-    ends = []
-    for direction in (-1.0, 1.0):
-        near, far, reach = x, x, first_step
-        going = ~np.isnan(depth)
-        while going.any():
-            near, far = np.where(going, far, near), np.where(going, x + direction * reach, far)
-            # Short steps within the data, so as not to leap over a peak into another root's run.
-            reach = reach * np.where(reach < span, 1.3, 4.0)
-            going &= (gaps(far) <= 0) & (reach < _FURTHEST * span)
-        near, far = narrow(near, far, lambda at: gaps(at) <= 0)
-        ends.append(np.where(gaps(far) > 0, near, np.nan))
-    return np.column_stack(ends)
+    reach = np.fmin(depth / np.abs(fitted.curve.derivative(x[None], 1)[0]) / 2, span / 64)
+    reach = np.fmax(reach, 1e-15 * span)
+    near, far, going = x, x, ~np.isnan(depth)
+    while going.any():
+        near, far = np.where(going, far, near), np.where(going, x + direction * reach, far)
+        # Short steps within the data, so as not to leap over a peak into another root's run.
+        reach = reach * np.where(reach < span, 1.4, 4.0)
+        going &= (gaps(far) <= 0) & (reach < _FURTHEST * span)
+    near, far = narrow(near, far, lambda at: gaps(at) <= 0)
+    return np.where(gaps(far) > 0, near, np.nan).reshape(-1, 2)

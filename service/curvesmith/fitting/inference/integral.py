@@ -34,7 +34,8 @@ def integrate(fitted: FittedCurve, low: float, high: float, budget: Budget) -> t
         x, weights = rule(starts, ends)
         return np.asarray(np.vecdot(fitted.curve.values(x.reshape(1, -1)).reshape(x.shape), weights))
 
-    starts, ends = cells.x[:-1], cells.x[1:]
+    wide = np.nextafter(cells.x[:-1], np.inf) < cells.x[1:]  # the others only mark an edge or a turn
+    starts, ends = cells.x[:-1][wide], cells.x[1:][wide]
     whole = areas(starts, ends)
     size = _defined(np.abs(whole).sum())
     total, settled = 0.0, []

@@ -11,6 +11,7 @@ from curvesmith.fitting.errors import LimitExceeded
 from curvesmith.fitting.inference.fitted import FittedCurve
 
 _CELLS = 512
+_CUTS_AT_ONCE = 512
 _MOST_NODES = 1 << 21
 _POLE_HEIGHT = 1e5  # how far a value must exceed those a cell away to be a pole's
 # Nodes are irregular, so that no wave can keep in step with them and look level.
@@ -25,33 +26,45 @@ class Survey:
 
 
 def narrow(near: Floats, far: Floats, is_near: Callable[[Floats], Flags]) -> tuple[Floats, Floats]:
-    """Bisect each bracket down to neighbouring floats. Halving their bit patterns takes at most 64 steps."""
+    """Shrink each bracket to the neighbouring floats at which `is_near` first stops holding.
+
+    Cutting their bit patterns takes at most 64 halvings. When there are few brackets, each is cut into many
+    pieces at once, so `is_near` gets (cuts, brackets).
+    """
 
     def flip(bits: np.ndarray) -> np.ndarray:
         return np.where(bits < 0, np.iinfo(np.int64).min - bits, bits)
 
-    a, b = (flip(np.ascontiguousarray(end).view(np.int64)) for end in (near, far))
-    for _ in range(64):
-        middle = (a >> 1) + (b >> 1) + (a & b & 1)
-        if ((middle == a) | (middle == b)).all():
-            break
-        stays = is_near(flip(middle).view(np.float64))
-        a, b = np.where(stays, middle, a), np.where(stays, b, middle)
-    return flip(a).view(np.float64), flip(b).view(np.float64)
+    ends = flip(np.array([near, far]).view(np.int64))
+    brackets = np.arange(len(near))
+    halvings = max(1, int(np.log2(_CUTS_AT_ONCE / max(len(near), 1))))
+    while (np.abs(ends[1] - ends[0]) > 1).any():
+        cuts = np.empty((2**halvings + 1, len(near)), np.int64)
+        cuts[[0, -1]] = ends
+        for stride in 2 ** np.arange(halvings, 0, -1):
+            a, b = cuts[:-1:stride], cuts[stride::stride]
+            cuts[stride // 2 :: stride] = (a >> 1) + (b >> 1) + (a & b & 1)
+        stays = (is_near(flip(cuts[1:-1]).view(np.float64)) | (cuts[1:-1] == ends[0])) & (
+            cuts[1:-1] != ends[1]
+        )
+        kept = np.logical_and.accumulate(stays).sum(axis=0)
+        ends = np.array([cuts[kept, brackets], cuts[kept + 1, brackets]])
+    near, far = flip(ends).view(np.float64)
+    return near, far
 
 
 def survey(fitted: FittedCurve, low: float, high: float, budget: Budget) -> Survey:
     curve = fitted.curve
 
     def charge(x: Floats) -> Floats:
-        budget.spend(len(x) * (2 * curve.point_work + 20) + 25 * CALL_WORK, "the range")
-        return x[None]
+        budget.spend(x.size * (2 * curve.point_work + 20) + 25 * CALL_WORK, "the range")
+        return x.reshape(1, -1)
 
     def values(x: Floats) -> Floats:
-        return np.asarray(curve.values(charge(x))[0])
+        return curve.values(charge(x)).reshape(x.shape)
 
     def signs(x: Floats) -> Floats:
-        return np.asarray(np.sign(curve.derivative(charge(x), 1)[0]))
+        return np.sign(curve.derivative(charge(x), 1)).reshape(x.shape)
 
     x = _first_nodes(fitted, low, high)
     if not fitted.has_derivative:
