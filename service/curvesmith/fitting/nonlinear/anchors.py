@@ -241,7 +241,7 @@ class _Climber:
                 sized[node] = ONE
             elif inner and len(inner) == len(node.operands):
                 sized[node] = apply(node.operation, *inner)
-        term.doubt += 1.5 if factor in sized else _GUESSED_UNIT
+        term.doubt += 1.5 if factor in sized else _GUESSED_UNIT + 2 * len(self.unknown & factor.names)
         return sized.get(factor, ONE)
 
     def _sum_of_known(self, parts: list[tuple[int, Node]]) -> Node:

@@ -48,6 +48,7 @@ class _Memory(NamedTuple):
     reach: Floats  # the fall in cost that an undamped step promises
     shrinkage: Floats  # of the reach, over the last step
     refused: Flags
+    wary: Flags  # it has overshot before, so its damping comes down slowly
     strikes: Floats
     milestone: Floats
 
@@ -77,15 +78,16 @@ def descend(
     movable, zeros = _movable(projection, here, free), np.zeros(rows)
     scales = np.abs(here.triangle).max(axis=1) + 1e-300
     past = _Memory(
-        np.arange(rows),
-        zeros + damping,
-        scales,
-        here.pull,
-        _reach(here, movable),
-        zeros + 1,
-        ~settled,
-        zeros,
-        here.cost.copy(),
+        row=np.arange(rows),
+        damping=zeros + damping,
+        scales=scales,
+        aim=here.pull,
+        reach=_reach(here, movable),
+        shrinkage=zeros + 1,
+        refused=~settled,
+        wary=~settled,
+        strikes=zeros,
+        milestone=here.cost.copy(),
     )
     for count in range(1, steps + 1):
         step = _propose(projection, here, past, movable)
@@ -104,10 +106,12 @@ def descend(
 
         budget.spend(projection.work(len(past.row), n), _REDUCE)
         there = projection.linearise(points, step.values)
-        past = _learn(past, here, there, step, _movable(projection, there, free), tolerance, n, count)
+        movable = _movable(projection, there, free)
+        past = _learn(past, here, there, step, movable, tolerance, n, count)
         if np.count_nonzero(past.refused):
             there.put(past.refused, here.take(past.refused))
-        here, movable = there, _movable(projection, there, free)
+            movable = _movable(projection, there, free)
+        here = there
     end.put(past.row, here)
     settled[past.row] = past.reach < _NEGLIGIBLE * here.cost
     return Descent(end, settled)
@@ -170,7 +174,7 @@ def _judge(
         last = (moved**2 * past.shrinkage <= _LAST_DIGITS**2) | (step.promise * past.shrinkage <= enough)
         arriving = done & whole & last & (step.promise > noise) & (moved <= tolerance**0.25)
         done = arriving | (step.promise <= enough + noise) & (
-            whole | past.refused | (past.damping <= UNDAMPED)
+            whole | past.refused | (past.damping <= 2 * UNDAMPED)
         )
     if count > _STRIKES:
         done = done | (past.strikes >= _STRIKES) | np.isnan(step.promise)
@@ -189,13 +193,13 @@ def _learn(
     n: int,
     count: int,
 ) -> _Memory:
-    fall, reach = here.cost - there.cost, _reach(there, movable)
-    blur = here.blur(n)
+    fall, reach, blur = here.cost - there.cost, _reach(there, movable), here.blur(n)
     blurred = np.abs(fall) <= blur
     refused = ~np.where(blurred, reach < past.reach, fall > there.blur(n) - blur)
-    quality = np.where(blurred, 1.0, fall / step.promise)
-    easing = np.where(quality > 0.75, 0.1, 1.0) * (step.promise > tolerance**0.5 * here.cost)
-    damping = np.maximum(past.damping * easing, UNDAMPED)
+    quality = fall / step.promise
+    quality[blurred] = 1
+    damping = past.damping * (past.wary | (step.promise > tolerance**0.5 * here.cost))
+    damping = np.where(quality > 0.75, damping * (0.1 + 0.25 * past.wary), damping) + UNDAMPED
     scales = np.maximum(np.abs(there.triangle).max(axis=1), past.scales / 2 + 1e-300)
     aim, shrinkage, strikes = there.pull, np.fmin(reach / past.reach, 1), past.strikes
 
@@ -224,7 +228,9 @@ def _learn(
         # A formula that cancels inside is noisier than `rounding` says, and keeps refusing tiny steps.
         strikes = strikes + (refused & (step.promise < _NEGLIGIBLE * here.cost))
     milestone = here.cost.copy() if count % _PACE_STEPS == 0 else past.milestone
-    return _Memory(past.row, damping, scales, aim, reach, shrinkage, refused, strikes, milestone)
+    return _Memory(
+        past.row, damping, scales, aim, reach, shrinkage, refused, past.wary | refused, strikes, milestone
+    )
 
 
 def _damped_step(matrix: Floats, pull: Floats, dampings: Floats) -> Floats:

@@ -106,7 +106,7 @@ def _argument(unit: Floats, deal: Dealer) -> Floats:
 
 
 def _exponent(unit: Floats, deal: Dealer) -> Floats:
-    mixture = deal(0.7, 0.3)
+    mixture = deal(0.5, 0.5)
     return _between(0.25, 6, mixture.place) * (1 - 2 * mixture.branch) / np.abs(unit[..., :1])
 
 

@@ -34,6 +34,16 @@ class Plan:
         # A location or an angle of zero is as good as any; for the others, zero says that nothing was found.
         kinds = {anchor.name: anchor.kind for anchor in self.anchors}
         self.sized = [k for k, name in enumerate(self.names) if kinds[name] not in ("location", "angle")]
+        self.is_simple = list(kinds.values()) in (["argument"], ["exponent"])  # one rate or power to find
+        # The two signs of an exponent often give two families of nearly the same curves.
+        self.two_sided = next(
+            (
+                name
+                for name, kind in kinds.items()
+                if kind == "exponent" and separation.nonlinear[name] == UNBOUNDED
+            ),
+            None,
+        )
         self.locates = "location" in kinds.values()
         self.kinked = any(node.operation in _KINKS and self._names_in(node) for node in walk(self._roots))
 

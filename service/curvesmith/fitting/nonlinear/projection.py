@@ -41,7 +41,7 @@ class Linearisation(NamedTuple):
         size, count = len(projection.names), len(projection.columns)
         shapes = (size,), (count,), (), (), (size, size), (size,), (count, projection.width - 1)
         blank = Linearisation(*(np.zeros((rows, *shape)) for shape in shapes))
-        blank.values[:], blank.cost[:] = 1, np.inf
+        blank.values[:], blank.rounding[:], blank.cost[:] = 1, 1, np.inf
         return blank
 
     def take(self, rows: Ints | Flags) -> "Linearisation":
@@ -115,7 +115,7 @@ class Projection:
         if points.roots is not None:
             stack *= points.roots
         slopes = stack[len(self.columns) : -1]
-        if not math.isfinite(slopes.sum()):
+        if not math.isfinite(np.vdot(slopes, slopes)):
             slopes[~np.isfinite(slopes)] = (
                 0  # as at the foot of a square root: one point must not stop the rest
             )
@@ -144,8 +144,8 @@ class Projection:
             self._allow_for_cancelling(points, values, lengths)
         sizes = np.concatenate([linear, weights * values.take(self._parameter_of, axis=1)], axis=1)
         rounding = EPSILON * (np.vecdot(np.abs(sizes), lengths[:, :-1]) + lengths[:, -1])
-        if not math.isfinite(cost.sum() + rounding @ rounding):
-            undefined = ~np.isfinite(cost + rounding * rounding)
+        if not math.isfinite(rounding @ (rounding + np.sqrt(cost))):
+            undefined = ~np.isfinite(rounding * (rounding + np.sqrt(cost)))
             cost[undefined], rounding[undefined], jacobian[undefined], pull[undefined] = np.inf, 1, 0, 0
         return Linearisation(values, linear, cost, rounding, jacobian, pull, triangle[:, :count, :-1])
 

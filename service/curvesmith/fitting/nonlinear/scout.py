@@ -44,7 +44,15 @@ class Scout:
 
     def fresh(self, count: int, winners: int, held: Candidates) -> Floats:
         """The best of `count` candidates for every parameter that is not `held`."""
-        return self._heats(self.plan.projection, self._draw(count, held), count, winners)
+        values, name = self._draw(count, held), self.plan.two_sided
+        if name and name not in held and winners > 1:
+            by_sign = np.argsort(
+                values[name][0, :, 0] < 0, kind="stable"
+            )  # so that each sign has its own heats
+            values = {
+                key: value if value.shape[1] == 1 else value[:, by_sign] for key, value in values.items()
+            }
+        return self._heats(self.plan.projection, values, count, winners)
 
     def guided(self, count: int, winners: int, best: Linearisation) -> Floats:
         """As `fresh`, but with locations and widths drawn where `best` fits worst."""
@@ -144,7 +152,21 @@ class Scout:
         starts, every = np.empty((series, winners, len(values))), np.arange(series)[:, None]
         for k, value in enumerate(values.values()):
             starts[:, :, k] = value[every % len(value), chosen % value.shape[1], 0]
+        if winners == 1 and count > 2 and self.plan.is_simple:
+            starts[:, 0, 0] = _vertex(*values.values(), costs, starts[:, 0, 0])
         return starts
+
+
+def _vertex(values: Floats, costs: Floats, best: Floats) -> Floats:
+    """The foot of the parabola through the best value and its neighbours, on a log scale. It saves a step."""
+    order, rows = values[..., 0].argsort(axis=1), np.arange(len(costs))[:, None]
+    costs = costs[rows, order]
+    around = np.minimum(np.maximum(costs.argmin(axis=1), 1), costs.shape[1] - 2)[:, None] + (-1, 0, 1)
+    shared = rows % len(order)
+    at, cost = np.log(values[shared, order[shared, around], 0] / best[:, None]).T, costs[rows, around].T
+    slopes = (cost[1:] - cost[:-1]) / (at[1:] - at[:-1])
+    foot = (slopes[1] * at[0] - slopes[0] * at[2]) / (2 * (slopes[1] - slopes[0]))
+    return np.where((at[1] == 0) & np.isfinite(foot), best * np.exp(foot), best)
 
 
 def _as_candidates(projection: Projection, fit: Linearisation) -> Candidates:

@@ -26,6 +26,7 @@ _MOST_ROUNDS = 12
 _ROUGH = 1e-7  # the tolerance that tells optima apart
 _SAME, _ALIKE = 1e-7, 1e-4  # shares of the cost: within which one optimum ties, and two starts agree
 _PATTERN = 2.0  # standard deviations of `pattern_score`
+_TELLING = 15  # degrees of freedom
 _STRONG = 5.0  # standard errors
 
 
@@ -39,6 +40,7 @@ class Search:
         few = stand_in(plan, points, spectrum, budget)
         self._scout = Scout(plan, points, few, spectrum, budget)
         self._best = Linearisation.nowhere(len(points.y), plan.projection)
+        self._spare = points.n - len(plan.names) - len(plan.projection.columns)
         self._record = np.full(len(points.y), np.inf)  # the best fit's rank on the thinned points
 
     def run(self, guesses: Floats | None = None) -> Linearisation:
@@ -57,7 +59,9 @@ class Search:
         elif len(self._plan.stages(1)) > 1:
             confirmed = self._race(every, scout, scout.build(1)) > winners
         else:
-            confirmed = self._race(every, scout, scout.fresh(count, winners, {})) >= min(size, 3)
+            confirmed = self._race(every, scout, scout.fresh(count, winners, {})) >= min(
+                size, 2 if self._plan.two_sided else 3
+            )
         unclear = every[~self._is_exact(self._best) & ~(confirmed & self._is_clear())]
         for part in blocks(len(unclear), 4 * scout.few.n):
             self._persist(unclear[part])
@@ -88,6 +92,7 @@ class Search:
             patience = (
                 np.where(doubt, 4 if size > 2 else 3, 1) + (agreements < 2) - (agreements >= fresh / 2) * 2
             )
+            patience += self._spare < _TELLING  # so few residuals cannot show a pattern
             going = (idle < patience) & ~self._is_exact(best)
             series, idle, agreements = series[going], idle[going], agreements[going]
             if not series.size:
@@ -191,7 +196,7 @@ class Search:
 
     def _is_clear(self) -> Flags:
         """Whether the fit leaves only noise, and every parameter has a strong effect beside that noise."""
-        best, spare = self._best, self._scout.points.n - len(self._plan.names) - len(self._projection.columns)
+        best, spare = self._best, self._spare
         if spare < 5 or self._plan.kinked:
             return np.zeros(len(best.cost), bool)
         effects = np.abs(best.triangle.diagonal(axis1=1, axis2=2) * best.values)

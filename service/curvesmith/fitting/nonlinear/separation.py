@@ -18,6 +18,7 @@ CONSTANT: Monomial = frozenset()
 # Symbols of our own begin with a sign that no formula can hold.
 ORIGIN, ELAPSED = symbol("#origin"), symbol("#elapsed")  # the least x, and x counted from there
 _FACTOR = symbol("#factor")
+_MOST_SPANNED = 12  # parameters; each span costs another pass over the whole formula
 
 
 def coefficient(index: int) -> Node:
@@ -44,7 +45,7 @@ class Separation:
 
 
 def separate(root: Node, bounds: Mapping[str, Bounds], variables: Collection[str]) -> Separation:
-    separation = _gather(root, bounds)
+    separation = _gather_spans(root, bounds, variables)
     if len(variables) == 1:
         _centre_exponentials(separation, *variables)
     for wave in walk(separation.parts):
@@ -58,6 +59,36 @@ def as_line(root: Node, name: str) -> tuple[Node, Node] | None:
     expansion = _expand(root, {name}) or {}
     rest, slope = expansion.pop(CONSTANT, ZERO), expansion.pop(frozenset({(name, 1)}), None)
     return None if expansion or slope is None else (rest, slope)
+
+
+def _gather_spans(root: Node, bounds: Mapping[str, Bounds], variables: Collection[str]) -> Separation:
+    """As `_gather`, but a span such as top − bottom counts as one parameter if that is all `top` is in."""
+    best, spanned = _gather(root, bounds), set[str]()
+    restore: dict[Node, Node] = {}
+    for span in walk([root]):
+        if (
+            span.operation in ("+", "-")
+            and span.names.isdisjoint(variables)
+            and spanned.isdisjoint(span.names)
+        ):
+            elsewhere = substitute(root, {span: _FACTOR}).names
+            for name in (
+                name for name in bounds if name in span.names - elsewhere and bounds[name] == UNBOUNDED
+            ):
+                line, other = as_line(span, name), substitute(root, {span: symbol(name)})
+                if not (line and line[1].is_number and len(spanned) < _MOST_SPANNED):
+                    continue
+                trial = _gather(other, bounds)
+                if trial.recovered.keys() >= {name, *(each.name for each in restore)} and len(
+                    trial.nonlinear
+                ) <= len(best.nonlinear):
+                    restore[symbol(name)] = (symbol(name) - line[0]) / line[1]
+                    root, best = other, trial
+                spanned |= span.names
+                break
+    solved = {symbol(name): node for name, node in best.recovered.items()}
+    best.recovered |= {name.name: substitute(node, solved) for name, node in restore.items()}
+    return best
 
 
 def _gather(root: Node, bounds: Mapping[str, Bounds]) -> Separation:

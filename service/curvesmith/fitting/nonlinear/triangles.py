@@ -7,7 +7,7 @@ BIT 7, 1967).
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.arrays import Flags, Floats
 
 DEPENDENT = 1e-13  # a column with only this share of its length left is rounding error
 
@@ -20,16 +20,17 @@ def triangulate(columns: Floats) -> tuple[Floats, Floats]:
     """
     count, rows, _ = columns.shape
     squares = np.vecdot(columns, columns)
-    scales = None if squares.min() > 1e-250 and squares.max() < 1e250 else _rescale(columns, squares)
+    ordinary = (squares > 1e-250) & (squares < 1e250)
+    scales = None if np.count_nonzero(ordinary) == ordinary.size else _rescale(columns, squares, ~ordinary)
     least = DEPENDENT**2 * squares
-    triangle = np.zeros((count, count, rows))
+    triangle, left = np.zeros((count, count, rows)), np.empty((count, 1, rows))
     for k in range(count - 1):
         column = columns[k]
-        dots = np.vecdot(columns[k:], column)
-        left = np.where(dots[0] > least[k], dots[0], np.inf)
-        np.divide(dots, np.sqrt(left), out=triangle[k, k:])
-        columns[k + 1 :] -= (dots[1:] / left)[..., None] * column
-    triangle[-1, -1] = np.sqrt(np.vecdot(columns[-1], columns[-1]))
+        dots = np.vecdot(columns[k:], column, out=triangle[k, k:])
+        left[k] = pivot = np.where(dots[0] > least[k], dots[0], np.inf)
+        columns[k + 1 :] -= (dots[1:] / pivot)[..., None] * column
+    left[-1] = np.vecdot(columns[-1], columns[-1], out=triangle[-1, -1]) + 5e-324
+    triangle /= np.sqrt(left)
     lengths = np.sqrt(squares)
     if scales is not None:
         triangle *= scales
@@ -38,9 +39,8 @@ def triangulate(columns: Floats) -> tuple[Floats, Floats]:
     return triangle.transpose(2, 0, 1), lengths.T
 
 
-def _rescale(columns: Floats, squares: Floats) -> Floats:
+def _rescale(columns: Floats, squares: Floats, extreme: Flags) -> Floats:
     """Bring the columns whose squares leave float64 to a size near 1. Powers of two change no digit."""
-    extreme = np.nonzero(~((squares > 1e-250) & (squares < 1e250)))
     chosen = columns[extreme]
     peaks = np.abs(chosen).max(axis=1)
     scales = np.ones(squares.shape)
@@ -53,7 +53,8 @@ def _rescale(columns: Floats, squares: Floats) -> Floats:
 def back_substitute(triangle: Floats, right: Floats) -> Floats:
     """The solution of R·c = right, (..., rows, m), with zero for each dependent column."""
     pivots = triangle.diagonal(axis1=1, axis2=2)
-    pivots = np.where(pivots == 0, np.inf, pivots)
+    if np.count_nonzero(pivots) < pivots.size:
+        pivots = np.where(pivots == 0, np.inf, pivots)
     solution = right / pivots
     for k in range(right.shape[-1] - 2, -1, -1):
         solution[..., k] -= np.vecdot(triangle[:, k, k + 1 :], solution[..., k + 1 :]) / pivots[:, k]

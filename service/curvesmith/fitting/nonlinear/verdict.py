@@ -63,6 +63,7 @@ class Verdict:
             too_far |= cramped & (bool(cramped.any()) and self.problem.moves_with_origin)
         # The formula as it is written must give the fit that the search found in another form.
         kept = end.cost - 100 * end.blur(self.points.n) <= optimum.cost * (1 + 1e-4)
+        settled = settled | (end.cost >= optimum.cost * (1 - 1e-7))  # as at a kink, where steps only bounce
         failures: dict[int, FitError] = {}
         for index in np.flatnonzero(
             too_far | np.isinf(optimum.cost) | ~(kept & (settled | deficient))
