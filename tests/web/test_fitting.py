@@ -92,8 +92,24 @@ def test_ambiguous_dates_are_settled_beside_their_field(user):
     user.choose("Dates", "Day first")
     assert user.coefficients()["slope"] == approx(2)
     assert "in days from 2024-02-01" in user.text("#origin")
+    assert "Extrapolated" not in user.text("#legend")
     user.fill("Find x at these y", "10")
     assert user.rows("#solutions")[0][1].startswith(("2024-02-06", "2024-02-05 23:59:59"))
+
+
+def test_settings_for_one_table_do_not_cut_the_next(user):
+    user.paste(a=X, b=Y)
+    user.press("How the table is read")
+    user.fill("Last line", "6")
+    user.press("Weights, outliers and intervals")
+    user.fill("Fit only x in", "0, 3")
+    assert user.text("#key-metrics").endswith("Points\n4")
+    user.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    user.page.evaluate("text => navigator.clipboard.writeText(text)", "c,d\n" + "0,1\n9,2\n" * 5)
+    for keys in ("ControlOrMeta+a", "ControlOrMeta+v"):
+        user.control("Data").press(keys)
+    user.settle()
+    assert user.text("#key-metrics").endswith("Points\n10")
 
 
 def test_a_table_with_one_column_says_what_is_missing(user):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -50,8 +51,9 @@ def plot(call: Call, budget: Budget) -> Reply:
 
 def _scene(request: PlotRequest, budget: Budget) -> Scene:
     options, asked = request.plot, prediction_of(request) or Predict()
-    size = _panel_size(request, budget)
-    outcomes = _fit_each(request, budget)
+    models = _models(request, budget)
+    size = _panel_size(options, len(models), budget)
+    outcomes = _fit_each(request, models, budget)
     fits = [outcome[0] for outcome in outcomes if not isinstance(outcome, FitError)]
     sample = fits[0].rows.sample
     _require_log_axes(options, sample)
@@ -62,7 +64,7 @@ def _scene(request: PlotRequest, budget: Budget) -> Scene:
         failed_panel(model, outcome, fits[0], layers)
         if isinstance(outcome, FitError)
         else fitted_panel(*outcome, layers, tracer, request)
-        for model, outcome in zip(request.models or [request.model], outcomes, strict=True)
+        for model, outcome in zip(models, outcomes, strict=True)
     )
     x_label, y_label = _labels(options, sample)
     return Scene(
@@ -101,13 +103,17 @@ def _labels(options: Plot, sample: Sample) -> tuple[str, str]:
     return "" if sample.axis.has_dates else sample.variables[0], y_label
 
 
-def _panel_size(request: PlotRequest, budget: Budget) -> tuple[int, int]:
+def _models(request: PlotRequest, budget: Budget) -> list[Any]:
     if (request.model is None) == (request.models is None):
         raise InvalidRequest(
             "Send either model, or models for one panel each.", "/models" if request.models else "/model"
         )
-    count, options = len(request.models or [request.model]), request.plot
-    require_at_most(count, budget.limits.compared_models, "models", "/models")
+    models = request.models or [request.model]
+    require_at_most(len(models), budget.limits.compared_models, "models", "/models")
+    return models
+
+
+def _panel_size(options: Plot, count: int, budget: Budget) -> tuple[int, int]:
     width, height = _ONE_PANEL if count == 1 else _ONE_OF_MANY
     height += _RESIDUALS_HEIGHT * ("residuals" in (options.layers or ()))
     width, height = options.width or width, options.height or height
@@ -121,9 +127,8 @@ def _panel_size(request: PlotRequest, budget: Budget) -> tuple[int, int]:
     return width, height
 
 
-def _fit_each(request: PlotRequest, budget: Budget) -> list[Fitted | FitError]:
+def _fit_each(request: PlotRequest, models: list[Any], budget: Budget) -> list[Fitted | FitError]:
     """Of several models, one that the data defeats gets a panel that says why."""
-    models = request.models or [request.model]
     outcomes: list[Fitted | FitError] = []
     for place, model in enumerate(models):
         try:

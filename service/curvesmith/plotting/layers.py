@@ -42,7 +42,7 @@ class Canvas:
         if not shown.size:
             return
         self.crowd = max(self.crowd, shown.size)
-        diameter = np.interp(np.log10(self.crowd), [1.3, 2.2, 3.3], [4.8, 3.5, 2.0])
+        diameter = float(np.interp(np.log10(self.crowd), [1.3, 2.2, 3.3], [4.8, 3.5, 2.0]))
         diameter *= min(1, (self.size[0] / 560) ** 0.4)
         order, opacity = (_FEW_POINTS, 0.9) if self.crowd <= _CROWDED else (_MANY_POINTS, 0.6)
         if shown.size > self.most_markers:

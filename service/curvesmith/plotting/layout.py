@@ -43,7 +43,7 @@ class Layout:
     width: float
     height: float
     title: list[str]
-    corners: list[tuple[float, float]]  # of each panel
+    corners: list[tuple[int, int]]  # of each panel
     strips: list[Strip]
     left: float  # of the axes, within the panel
     axes_width: float

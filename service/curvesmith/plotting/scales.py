@@ -74,7 +74,7 @@ def y_scale(scene: Scene) -> Scale:
     ends = _widened(
         ends, extent((y[outside] for y, outside in curves), log), 10 if len(curves) == 1 else 1, log
     )
-    ends = _widened(ends, extent((edge for band in bands for edge in band), log), 0.25, log)
+    ends = _widened(ends, extent((edge for band in bands for edge in band), log), 0.4, log)
     if parts:  # they rise from zero, however far that is from the data
         ends = _widened(ends and extent([np.array([0.0, *ends])], log), extent(parts, log), 1, log)
     return Scale.over(ends, log, 0.05)

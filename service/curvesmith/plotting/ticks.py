@@ -1,5 +1,8 @@
 """Where an axis has its ticks and what they say. Each label is whole: there is no offset to overlook."""
 
+# matplotlib.dates has no annotations.
+# mypy: allow-untyped-calls
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

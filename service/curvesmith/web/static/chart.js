@@ -5,6 +5,19 @@ import { clipped } from "./notation.js";
 import uPlot from "./vendor/uplot/uPlot.esm.js";
 
 const MOST_ERROR_BARS = 1000;
+const CROWDED = 300; // points
+const DAY = 86_400_000;
+// uPlot's own labels are month-first. Each row: the least step in ms, the label, and what is added to it
+// where the year, the month, the day, the hour, the minute or the second changes.
+const [YEAR, DATE] = ["\n{YYYY}", "\n{YYYY}-{MM}-{DD}"];
+const DATE_LABELS = [
+  [365 * DAY, "{YYYY}", null, null, null, null, null, null, 1],
+  [28 * DAY, "{MMM}", YEAR, null, null, null, null, null, 1],
+  [DAY, "{D} {MMM}", YEAR, null, null, null, null, null, 1],
+  [60_000, "{HH}:{mm}", DATE, DATE, DATE, null, null, null, 1],
+  [1000, "{HH}:{mm}:{ss}", DATE, DATE, DATE, null, null, null, 1],
+  [1, "{HH}:{mm}:{ss}.{fff}", DATE, DATE, DATE, null, null, null, 1],
+];
 const charts = new Map(); // by container
 
 function axis(scale, label, spacing, isAcross) {
@@ -18,7 +31,7 @@ function axis(scale, label, spacing, isAcross) {
     grid: { stroke: colour("grid"), width: 1 },
     ticks: { show: false },
   };
-  if (scale.isTime) return { ...look, space: spacing };
+  if (scale.isTime) return { ...look, space: spacing, values: DATE_LABELS };
   const ticks = ({ width, height }) =>
     scale.ticks(Math.max(isAcross ? 2 : 4, ((isAcross ? width : height) - 50) / spacing));
   return {
@@ -45,7 +58,7 @@ function drawPoints(chart, { x, y, sigma, xSigma }, across, up) {
   pen.fillStyle = pen.strokeStyle = colour("points");
   pen.lineWidth = uPlot.pxRatio;
   pen.setLineDash([]);
-  pen.globalAlpha = x.length > 3000 ? 0.45 : 0.85;
+  pen.globalAlpha = x.length > 30_000 ? 0.3 : x.length > 3000 ? 0.5 : 0.85;
   for (let row = 0; row < x.length; row++) {
     const [h, v] = [left(x[row]), top(y[row])];
     if (!(h >= box.left && h <= box.left + box.width && v >= box.top && v <= box.top + box.height)) continue;
@@ -89,6 +102,7 @@ export function drawChart(container, { across, up, grid, lines, bands, points, l
   // A leap from beyond one edge to beyond the other is a pole, not a stroke of the curve.
   const leaps = (from, to) => from !== null && Math.min(from, to) < 0 && Math.max(from, to) > 1;
   const brokenAtPoles = (y) => y.map((place, index) => (index && leaps(y[index - 1], place) ? null : place));
+  const isCrowded = points.x.length > CROWDED;
   const plain = { points: { show: false }, pxAlign: false };
   const edges = bands.flatMap(({ lower, upper }) => [placed(upper), placed(lower)]);
   const strokes = lines.map(({ dashed }) => ({
@@ -97,7 +111,10 @@ export function drawChart(container, { across, up, grid, lines, bands, points, l
     width: layout.lineWidth,
     dash: dashed ? [6 * uPlot.pxRatio, 5 * uPlot.pxRatio] : [],
   }));
-  const bottom = { ...axis(across, layout.xLabel, 85, true), size: across.isTime ? 42 : 28 };
+  const bottom = {
+    ...axis(across, layout.xLabel, container.clientWidth < 500 ? 60 : 85, true),
+    size: across.isTime ? 42 : 28,
+  };
 
   const options = {
     width: container.clientWidth,
@@ -118,16 +135,16 @@ export function drawChart(container, { across, up, grid, lines, bands, points, l
     },
     axes: [
       layout.xLabel === undefined ? { ...bottom, size: 0, values: () => [] } : bottom,
-      { ...axis(up, layout.yLabel, 48, false), size: layout.gutter },
+      { ...axis(up, layout.yLabel, 40, false), size: layout.gutter },
     ],
-    series: [{}, ...edges.map(() => ({ ...plain, width: 0 })), ...strokes],
+    series: [{}, ...edges.map(() => ({ ...plain, stroke: tint(0.7), width: isCrowded ? 1 : 0 })), ...strokes],
     bands: bands.map(({ opacity }, index) => ({
       series: [2 * index + 1, 2 * index + 2],
       fill: tint(opacity),
     })),
     hooks: {
-      // A dense cloud would bury the curve, so it goes underneath.
-      [points.x.length > 300 ? "drawAxes" : "draw"]: [(chart) => drawPoints(chart, points, across, up)],
+      // A crowd would bury the curve, so it goes underneath, and the bands get outlines.
+      [isCrowded ? "drawAxes" : "draw"]: [(chart) => drawPoints(chart, points, across, up)],
       setCursor: [(chart) => hovered(chart.cursor.idx)],
       setSelect: [
         (chart) => {

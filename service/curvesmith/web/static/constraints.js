@@ -32,7 +32,7 @@ export function offerConstraints(names) {
   }
   for (const name of names.filter((candidate) => !rows.has(candidate))) {
     const input = (limit) =>
-      element("input", { name: limit, ariaLabel: `${name} ${limit}`, autocomplete: "off" });
+      element("input", { name: limit, placeholder: " ", ariaLabel: `${name} ${limit}`, autocomplete: "off" });
     rows.set(name, tableRow(name, ...LIMITS.map((limit) => element("td", {}, input(limit)))));
     byId("constraint-rows").append(rows.get(name));
   }

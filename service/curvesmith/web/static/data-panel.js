@@ -26,6 +26,7 @@ export function chosenColumns() {
 export function watchData(listener) {
   changed = listener;
   onEdit(pasted, (delay) => {
+    if (file) byId("reading-form").reset();
     setSource(null, pasted.value);
     byId("example").value = "";
     readTable(delay);
@@ -43,6 +44,9 @@ export function watchData(listener) {
   document.addEventListener("paste", ({ target, clipboardData }) => {
     const text = clipboardData.getData("text/plain");
     if (text.includes("\n") && !target.closest("input, textarea")) load(null, text);
+    // How the last table was read says nothing about one that replaces it.
+    const replacesAll = pasted.selectionEnd - pasted.selectionStart === pasted.value.length;
+    if (target === pasted && replacesAll) byId("reading-form").reset();
   });
   watchDrops();
 }
@@ -63,8 +67,9 @@ function watchDrops() {
 function setSource(newFile, text) {
   file = newFile;
   if (pasted.value !== text) pasted.value = text;
-  pasted.placeholder = file ? `Reading from ${file.name}\nPaste here to replace it.` : invitation;
-  if (!file) byId("sheet").value = "";
+  pasted.placeholder = file
+    ? `Reading the file\n${clipped(file.name, 38)}\n\nPaste here to replace it.`
+    : invitation;
   byId("sheet").disabled = !file;
 }
 

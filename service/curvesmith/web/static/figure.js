@@ -97,7 +97,7 @@ function scaleUp(points, inView, curve, bands) {
     bands.flatMap(({ lower, upper }) => [...lower, ...upper]),
     log,
   );
-  return numberScale(widened(withCurve, edges, 0.25), { log, margin: 0.05 });
+  return numberScale(widened(withCurve, edges, 0.4), { log, margin: 0.05 });
 }
 
 function drawFigure(columns, points, fit, range, curve) {
@@ -112,7 +112,8 @@ function drawFigure(columns, points, fit, range, curve) {
     .map(([name, opacity]) => ({ ...curve[name], name, opacity }));
   const up = scaleUp(points, inView, curve, bands);
   const residuals = curve && fit.response.residuals.map(numeric);
-  const reach = residuals && (Math.max(...(extent(inView(residuals)) ?? [0]).map(Math.abs)) || 1);
+  const sizes = residuals?.map((residual, row) => Math.abs(residual) + (points.sigma?.[row] ?? 0));
+  const reach = sizes && (extent(inView(sizes))?.[1] || 1);
   const upResiduals = residuals && numberScale([-reach, reach], { margin: 0.08 });
   const longest = Math.max(
     ...[up, upResiduals || up].flatMap((scale) => scale.ticks(8).map(([, text]) => text.length)),

@@ -96,7 +96,10 @@ function start() {
 }
 
 watchData((isNewX) => {
-  if (isNewX) resetRange();
+  if (isNewX) {
+    resetRange();
+    byId("fit_range").value = "";
+  }
   hideRanking();
   refit(0);
 });

@@ -63,7 +63,7 @@ export function numberScale(range, { log = false, margin = 0 } = {}) {
 }
 
 export function dateScale([low, high], { margin }) {
-  const extra = margin * (high - low) || 86_400_000;
+  const extra = high > low ? margin * (high - low) : 1000;
   const toCaller = (time) => new Date(time).toISOString();
   return { limits: [low - extra, high + extra], place: same, valueAt: same, toCaller, isTime: true };
 }
