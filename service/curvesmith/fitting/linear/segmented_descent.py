@@ -19,6 +19,9 @@ from curvesmith.fitting.linear.segmented_sums import Cells
 REDUCE = "the number of segments"
 _LEAST_GAIN = 2e-15  # of the straight line's sum of squares
 _MOST_STEPS = 200
+# A start is given up when it trails the leader by this many variances, and this many of its last gains.
+_CLOSE = 15
+_HOPE = 8
 _STRIDES = (1, 2, 3, 4, 6, 10, 16, 32, 64)
 _FRACTIONS = np.array([1, 0.5, 0.25])
 
@@ -62,12 +65,26 @@ def assess(cells: Cells, breaks: Floats, places: Ints, budget: Budget, held: Fla
     return Trials(settled, np.where(ss_residual > -1e-9, ss_residual, np.inf))
 
 
+def assess_as_they_are(cells: Cells, breaks: Floats, budget: Budget) -> Trials:
+    """The fit with no break moved, at a third of the cost."""
+    budget.spend((len(breaks) + 1) * (50.0 * breaks.shape[1] + 30 * CALL_WORK), REDUCE)
+    places, ss_residual = cells.places(breaks), np.empty(breaks.shape[1])
+    for part in blocks(len(ss_residual), 8 * (len(breaks) + 1)):
+        ss_residual[part] = cells.segments(cells.segment_sums(places[:, part]), breaks[:, part]).ss_residual()
+    return Trials(
+        breaks, np.where(_allowed(cells, places, None) & (ss_residual > -1e-9), ss_residual, np.inf)
+    )
+
+
 def assess_places(cells: Cells, places: Ints, budget: Budget) -> Trials:
     return assess(cells, cells.lattice.take(places, mode="clip"), places, budget)
 
 
 def descend(cells: Cells, starts: Floats, budget: Budget, held: Flags | None = None) -> Trials:
-    """Take the best of many moves from each start until none gains. `held` breaks stay where they are."""
+    """Take the best of many moves from each start until none gains.
+
+    Starts race each other, unless they have `held` breaks, which stay where they are.
+    """
     count, trials = starts.shape
     moves = _moves(count)
     best = Trials(starts.copy(), np.full(trials, np.inf))
@@ -91,12 +108,14 @@ def descend(cells: Cells, starts: Floats, budget: Budget, held: Flags | None = N
             found.ss_residual.reshape(len(active), -1).argmin(axis=1)
             + np.arange(len(active)) * places.shape[2]
         )
-        gained = found.ss_residual[winners] < best.ss_residual[active] - _LEAST_GAIN
-        active, winners = active[gained], winners[gained]
-        best.breaks[:, active], best.ss_residual[active] = (
-            found.breaks[:, winners],
-            found.ss_residual[winners],
-        )
+        gains = best.ss_residual[active] - found.ss_residual[winners]
+        gained = gains > _LEAST_GAIN
+        active, winners, gains = active[gained], winners[gained], gains[gained]
+        best.breaks[:, active] = found.breaks[:, winners]
+        best.ss_residual[active] = reached = found.ss_residual[winners]
+        if held is None:
+            hopeful = reached <= best.ss_residual.min() * (1 + _CLOSE / cells.count) + _HOPE * gains
+            active = active[hopeful][np.unique(reached[hopeful].round(14), return_index=True)[1]]
     return best
 
 

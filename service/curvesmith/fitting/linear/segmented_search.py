@@ -14,12 +14,20 @@ import numpy as np
 
 from curvesmith.fitting.arrays import Floats, Ints
 from curvesmith.fitting.budget import CALL_WORK, Budget
-from curvesmith.fitting.linear.segmented_descent import REDUCE, Trials, assess_places, descend
+from curvesmith.fitting.linear.segmented_descent import (
+    REDUCE,
+    Trials,
+    assess,
+    assess_as_they_are,
+    assess_places,
+    descend,
+)
 from curvesmith.fitting.linear.segmented_sums import FINE_REACH, Cells, Scaled, Segments, eliminate
 
 _EXHAUSTIVE_TRIALS = 10_000
 _GRID = 48
 _MOST_ROUNDS = 10
+_DECISIVE = 100  # a last break that gains this many variances is no fit to noise, and needs no second round
 _RIVALS = 12  # local optima whose breaks join the next grid
 _BASES = 3  # fits with one break fewer that are built upon
 # By the number of breaks in it, each narrow feature as offsets in cells.
@@ -79,11 +87,13 @@ def _search(cells: Cells, simpler: list[Trials], budget: Budget) -> Trials:
     for shift in np.arange(_MOST_ROUNDS) * 0.618 % 1:
         known = np.concatenate([jumps, *(fits.breaks.ravel() for fits in (*simpler[-2:], found))])
         broad = _grid_starts(cells, _grid(cells, known, shift), count, budget)
-        starts = np.hstack([broad, _insertions(cells, bases, count, budget)])
+        starts = np.hstack([broad, _insertions(cells, bases, count, budget, settle=least < np.inf)])
         found = Trials.joined([found, descend(cells, starts, budget)]).best(_RIVALS)
         if not (found.ss_residual < least - 1e-13).any():
             break
         least = found.ss_residual[0]
+        if simpler[-1].ss_residual[0] > least * (1 + _DECISIVE / cells.count):
+            break
         bases = _without_some(cells, found.breaks[:, 0], budget)
         if count > 2 and bases:
             jumps = _insertions(cells, bases[:1], len(bases[0]) + 2, budget).ravel()
@@ -147,17 +157,36 @@ def _grid_starts(cells: Cells, x: Floats, count: int, budget: Budget) -> Floats:
     return np.vstack([x[chains[1:, winners[0, ends]]], x[ends]])
 
 
-def _insertions(cells: Cells, bases: list[Floats], count: int, budget: Budget) -> Floats:
-    """The best ways to bring any of the bases up to `count` breaks with one narrow feature."""
-    places = [np.empty((count, 0), np.intp)]
+def _insertions(
+    cells: Cells, bases: list[Floats], count: int, budget: Budget, settle: bool = False
+) -> Floats:
+    """The best ways to bring any of the bases up to `count` breaks with one narrow feature.
+
+    With `settle`, which is slower, a base's own breaks may move within their gaps.
+    """
+    tried = [np.empty((count, 0))]
     for base in bases:
         features = _FEATURES[count - len(base)]
-        added = 2 * (features.T[..., None] + np.arange(cells.count)).reshape(features.shape[1], -1)
-        kept = np.repeat(cells.places(base)[:, None], added.shape[1], axis=1)
-        places.append(np.sort(np.vstack([kept, added]), axis=0))
-    trials = assess_places(cells, np.hstack(places), budget)
+        added = cells.x.take(features.T[..., None] + np.arange(cells.count), mode="clip")
+        tried.append(_merged(base, added.reshape(features.shape[1], -1)))
+    breaks = np.hstack(tried)
+    if settle:
+        trials = assess(cells, breaks, cells.places(breaks), budget)
+    else:
+        trials = assess_as_they_are(cells, breaks, budget)
     dips = _dips(trials.ss_residual.reshape(-1, cells.count))
     return Trials(trials.breaks[:, dips], trials.ss_residual[dips]).best(_starts(count)).breaks
+
+
+def _merged(base: Floats, added: Floats) -> Floats:
+    """Each column of `added` with the breaks of `base`, in order. Sorting short columns is far slower."""
+    rows = list(added)
+    for position in base:
+        carried = np.full(added.shape[1], position)
+        for k, row in enumerate(rows):
+            rows[k], carried = np.minimum(row, carried), np.maximum(row, carried)
+        rows.append(carried)
+    return np.array(rows)
 
 
 def _starts(count: int) -> int:

@@ -92,7 +92,9 @@ class Cells:
         self._table, self._levels = _range_table(np.array([weight, sum_xx, sum_y, sum_xy, self.x]))
 
     def places(self, breaks: Floats) -> Ints:
-        return self.x.searchsorted(breaks) + self.x.searchsorted(breaks, "right") - 1
+        after = self.x.searchsorted(breaks, "right")
+        places: Ints = 2 * after - 1 - (self.x[after - 1] == breaks)
+        return places
 
     def sums(self, first: Ints, stop: Ints) -> Floats:
         """Σw, Σw·d, Σw·d², Σw·y and Σw·d·y over runs of cells, and the x from which d is measured."""
