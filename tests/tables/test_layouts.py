@@ -226,3 +226,8 @@ def test_any_text_gives_a_table_or_a_message(text):
 def test_every_digit_survives(points, delimiter):
     table = read(f"t{delimiter}v\n" + rows(f"{{x!r}}{delimiter}{{y!r}}", points), date_order="none")
     assert list(zip(*xy(table), strict=True)) == points
+
+
+def test_a_title_above_a_block_of_settings_names_no_columns():
+    table = read("RUN 7   Monday   sample A\n  3  0  0  1  3\n 0.1   5.5\n 0.2   6.5\n 0.3   7.0\n")
+    assert [column.name for column in table.columns] == ["column 1", "column 2"]

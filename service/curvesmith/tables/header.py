@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import takewhile
 
 from curvesmith.tables.cells import (
     COMMENT,
@@ -92,7 +93,11 @@ def _holds_units(cells: tuple[str, ...]) -> bool:
 
 def find_header(grid: Grid, first_row: int, columns: list[int], floor: int = 0) -> Header:
     """The lowest line above `first_row` that names the columns and is not a line of units."""
-    above = range(first_row - 1, max(floor, first_row - _LINES_SEARCHED) - 1, -1)
+    above = takewhile(
+        # A line with more numbers than the table has columns is a block of its own, and owns what is above.
+        lambda row: count(grid.kinds_in(row), WORDS) or count(grid.kinds_in(row), VALUES) <= len(columns),
+        range(first_row - 1, max(floor, first_row - _LINES_SEARCHED) - 1, -1),
+    )
     lines = {row: header_cells(grid, row) for row in above if grid.kinds_in(row).strip(EMPTY + MISSING)}
     candidates = [
         row
