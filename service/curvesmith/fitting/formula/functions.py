@@ -54,7 +54,7 @@ def _sinc_slope(x: Floats, order: float) -> Floats:
 
 
 def _lambert(x: Floats) -> Floats:
-    return np.where(x < -1 / math.e, np.nan, special.lambertw(x).real)
+    return np.where(x < -1 / math.e, np.nan, special.lambertw(x, np.zeros(1, int)).real.reshape(np.shape(x)))
 
 
 FUNCTIONS = {

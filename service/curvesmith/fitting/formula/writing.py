@@ -32,7 +32,7 @@ def write_equations(
     root: Node, names: Sequence[str], values: Floats, variables: Mapping[str, str]
 ) -> list[str]:
     """The formula once for each row of `values`, (series, names). `variables` gives each one's text."""
-    signed = (values < 0).any(axis=0)
+    signed = np.count_nonzero(values < 0, axis=0)
     written = {name: (f"{{{k}}}", _SIGNED if signed[k] else _ATOM) for k, name in enumerate(names)}
     written |= {name: (text.replace("{", "{{").replace("}", "}}"), _ATOM) for name, text in variables.items()}
     template = _write(root, written)

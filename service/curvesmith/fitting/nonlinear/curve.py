@@ -25,15 +25,20 @@ class FormulaCurve(Curve):
     coefficients: Floats
 
     def values(self, x: Floats) -> Floats:
-        return self._evaluate(self.formula.program, x)[0]
+        return np.asarray(self._evaluate(self.formula.program, x)[0])
 
     def derivative(self, x: Floats, order: int) -> Floats:
         slope = self.formula
         for _ in range(order):
             slope = slope.derivative(self.formula.variables[0])
-        # At x = 0 a power of x leaves 0·∞, so the slope is taken just beside it.
-        slopes = self._evaluate(slope.program, np.where(x == 0, 1e-60, x))[0]
-        return slopes + 0 * self.values(x)
+        slopes: Floats = self._evaluate(slope.program, x)[0]
+        if np.count_nonzero(at_zero := x == 0):
+            # There a power of x leaves 0·∞, so the slope is its limit from above, if it has one.
+            near, nearer = self._evaluate(slope.program, np.array([[1e-50, 1e-60]]))[0].T[:, :, None]
+            limit = np.where(np.abs(nearer) <= np.abs(near) * (1 + 1e-9), nearer, np.nan)
+            vanishes = np.abs(nearer) < np.abs(near) / 2
+            slopes = np.where(at_zero, np.where(vanishes, 0, limit), slopes)
+        return np.where(np.isnan(self.values(x)), np.nan, slopes)
 
     def gradient(self, x: Floats) -> Gradient:
         outputs = self._evaluate(self.formula.gradient, x)

@@ -69,7 +69,7 @@ def descend(
     Parameters that are not `free`, (1 or rows, parameters), keep their start.
     """
     rows, n = len(start), points.n
-    budget.spend(projection.work(rows, n), _REDUCE)
+    budget.spend(projection.work(rows, n), _REDUCE, memory=60 * rows * projection.width**2)
     end = here = projection.linearise(points, start.copy())
     settled = np.ones(rows, bool)
     if not projection.names:
@@ -91,7 +91,7 @@ def descend(
     )
     for count in range(1, steps + 1):
         step = _propose(projection, here, past, movable)
-        done, arriving = _judge(here, past, step, tolerance, n, count)
+        done, arriving = _judge(here, past, step, tolerance, count)
         if finished := np.count_nonzero(done):
             if np.count_nonzero(arriving):
                 projection.advance(here, np.where(arriving[:, None], step.values, here.values))
@@ -102,7 +102,10 @@ def descend(
                 return Descent(end, settled)
             going = np.flatnonzero(~done)
             here, points, free = here.take(going), points.take(going), None if free is None else free[going]
-            past, step = _Memory(*(field[going] for field in past)), _Step(*(field[going] for field in step))
+            past, step = (
+                _Memory._make(field[going] for field in past),
+                _Step._make(field[going] for field in step),
+            )
 
         budget.spend(projection.work(len(past.row), n), _REDUCE)
         there = projection.linearise(points, step.values)
@@ -117,15 +120,16 @@ def descend(
     return Descent(end, settled)
 
 
-def is_stationary(projection: Projection, here: Linearisation, n: int) -> Flags:
+def is_stationary(projection: Projection, here: Linearisation) -> Flags:
     """False where the way down goes on: past a kink or the edge of the formula's domain, or to infinity."""
-    return _reach(here, _movable(projection, here, None)) <= 1e-9 * here.cost + 100 * here.rounding**2 / n
+    reach = _reach(here, _movable(projection, here, None))
+    return np.asarray(reach <= 1e-9 * here.cost + 4 * here.rounding**2)
 
 
 def resting(projection: Projection, here: Linearisation) -> Flags:
     """Which parameters lie on a bound that the data pushes them against."""
     upward = np.vecmat(here.pull, here.triangle) > 0
-    return np.where(upward, here.values >= projection.upper, here.values <= projection.lower)
+    return np.asarray(np.where(upward, here.values >= projection.upper, here.values <= projection.lower))
 
 
 def _movable(projection: Projection, here: Linearisation, free: Flags | None) -> Flags | None:
@@ -162,10 +166,10 @@ def _propose(projection: Projection, here: Linearisation, past: _Memory, movable
 
 
 def _judge(
-    here: Linearisation, past: _Memory, step: _Step, tolerance: float, n: int, count: int
+    here: Linearisation, past: _Memory, step: _Step, tolerance: float, count: int
 ) -> tuple[Flags, Flags]:
     """Which rows are done, and which of those can take their last step without looking."""
-    noise = here.rounding**2 * (4 / n)
+    noise = here.rounding**2 / 4
     done = arriving = step.promise <= tolerance**0.4 * here.cost + noise
     if np.count_nonzero(done):
         whole = past.reach <= 2 * step.promise  # damping is not what keeps the step short

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.arrays import Floats, Ints
 from curvesmith.fitting.nonlinear.anchors import SCALE, Anchor, Kind
 from curvesmith.fitting.nonlinear.parameters import UNBOUNDED, Bounds
 from curvesmith.fitting.nonlinear.spectrum import Spectrum
@@ -20,8 +20,12 @@ _STRIDES = [(5**0.5 - 1) / 2, *(p**0.5 for p in range(2, 400) if p != 5 and all(
 class Mixture:
     """Points of [0, 1) dealt out to branches, each of which spreads over [0, 1) again."""
 
-    branch: Floats  # (count, 1)
+    branch: Ints  # (count, 1)
     place: Floats
+
+    def choose(self, *options: Floats | float) -> Floats:
+        """For each point, the option of its branch."""
+        return np.asarray(np.choose(self.branch, options))  # type: ignore[arg-type]
 
 
 @lru_cache(maxsize=1024)
@@ -84,8 +88,12 @@ def _between(low: Floats | float, high: Floats | float, place: Floats) -> Floats
     return np.asarray(low * (high / low) ** place)
 
 
+def _largest(values: Floats) -> Floats:
+    return np.asarray(np.abs(values).max(axis=2, keepdims=True))
+
+
 def _least_positive(values: Floats, otherwise: Floats) -> Floats:
-    return np.minimum(np.where(values > 0, values, np.inf).min(axis=2, keepdims=True), otherwise)
+    return np.asarray(np.minimum(np.where(values > 0, values, np.inf).min(axis=2, keepdims=True), otherwise))
 
 
 def _quantiles(values: Floats, place: Floats) -> Floats:
@@ -94,7 +102,7 @@ def _quantiles(values: Floats, place: Floats) -> Floats:
     below = rank.astype(np.intp)
     rows = np.arange(len(place))[:, None] % values.shape[1]
     low, high = values[:, rows, below], values[:, rows, np.minimum(below + 1, values.shape[2] - 1)]
-    return low + (rank - below) * (high - low)
+    return np.asarray(low + (rank - below) * (high - low))
 
 
 def _argument(unit: Floats, deal: Dealer) -> Floats:
@@ -111,20 +119,20 @@ def _exponent(unit: Floats, deal: Dealer) -> Floats:
 
 
 def _angle(unit: Floats, deal: Dealer) -> Floats:
-    return np.pi * (2 * deal(1).place - 1) / np.abs(unit).max(axis=2, keepdims=True)
+    return np.pi * (2 * deal(1).place - 1) / _largest(unit)
 
 
 def _free(unit: Floats, deal: Dealer) -> Floats:
     """Nothing sets the size, which most often means that another parameter can make up for it."""
     mixture = deal(0.6, 0.3, 0.1)
     size = np.where(mixture.branch == 0, 1.0, _between(1e-4, 1e4, mixture.place))
-    return np.where(mixture.branch == 2, -size, size) / np.abs(unit).max(axis=2, keepdims=True)
+    return np.where(mixture.branch == 2, -size, size) / _largest(unit)
 
 
 def _share(balance: Floats, deal: Dealer) -> Floats:
     mixture = deal(0.4, 0.25, 0.35)
-    factors = [mixture.place, _between(1, 100, mixture.place), -_between(0.01, 100, mixture.place)]
-    return np.asarray(balance[..., :1] * np.choose(mixture.branch, factors))
+    above = _between(1, 100, mixture.place)
+    return balance[..., :1] * mixture.choose(mixture.place, above, -_between(0.01, 100, mixture.place))
 
 
 def _portion(balance: Floats, deal: Dealer) -> Floats:
@@ -137,13 +145,8 @@ def _portion(balance: Floats, deal: Dealer) -> Floats:
 
 def _level(balance: Floats, deal: Dealer) -> Floats:
     mixture = deal(0.5, 0.35, 0.15)
-    typical = _quantiles(balance, mixture.place)
-    return np.asarray(
-        typical
-        * np.choose(
-            mixture.branch, [1.0, *np.multiply.outer([1, -1], _between(0.03, 30, mixture.place * 7 % 1))]
-        )
-    )
+    astray = _between(0.03, 30, mixture.place * 7 % 1)  # for what the other terms add
+    return _quantiles(balance, mixture.place) * mixture.choose(1.0, astray, -astray)
 
 
 def _near_balance(balance: Floats, mixture: Mixture) -> Floats:
@@ -153,13 +156,8 @@ def _near_balance(balance: Floats, mixture: Mixture) -> Floats:
     sizes = np.abs(balance)
     largest = sizes.max(axis=2, keepdims=True)
     size = _between(_least_positive(sizes, largest) / 3, largest * 10, mixture.place)
-    options = [
-        _quantiles(balance, mixture.place),
-        least - beyond,
-        most + beyond,
-        np.copysign(size, -(least + most)),
-    ]
-    return np.asarray(np.choose(mixture.branch, options))
+    inside, adding = _quantiles(balance, mixture.place), np.copysign(size, -(least + most))
+    return mixture.choose(inside, least - beyond, most + beyond, adding)
 
 
 def _wave(unit: Floats, deal: Dealer, spectrum: Spectrum | None) -> Floats:
@@ -177,7 +175,7 @@ def _wave(unit: Floats, deal: Dealer, spectrum: Spectrum | None) -> Floats:
     anywhere = _between(
         0.1, np.minimum(4 * strongest + 4, spectrum.grid.highest[:, None, None]), mixture.place
     )
-    return np.asarray(per_cycle * np.choose(mixture.branch, [near, near / 2, near / 3, gaps, anywhere]))
+    return np.asarray(per_cycle * mixture.choose(near, near / 2, near / 3, gaps, anywhere))
 
 
 def _within(values: Floats, bounds: Bounds, place: Floats) -> Floats:

@@ -138,12 +138,15 @@ class FormulaBased(Model):
         verdict = Verdict(problem, points, optimum, end)
         covariance, rank = covariance_of(problem, points, end, verdict.stalled())
         solution = self.solution(problem, sample, problem.complete(end.values), covariance, rank)
-        failures = verdict.failures(settled, rank)
+        failures = verdict.failures(sample, settled, rank, budget)
+        residuals = problem.precise_residuals(points, end, budget)
         for index in failures:
             solution.fitted[index] = sample.y[index]
+            if residuals is not None:
+                residuals[index] = 0
         return replace(
             solution,
-            weighted_residuals=None if failures else problem.precise_residuals(points, end, budget),
+            weighted_residuals=residuals,
             notices=(*solution.notices, *verdict.notices()),
             failures=failures,
         )

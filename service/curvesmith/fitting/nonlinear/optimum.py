@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Floats, blocks
+from curvesmith.fitting.arrays import BLOCK_NUMBERS, Floats, blocks
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.nonlinear.descent import descend
 from curvesmith.fitting.nonlinear.points import Points
@@ -13,6 +13,7 @@ from curvesmith.fitting.nonlinear.problem import Problem
 from curvesmith.fitting.nonlinear.projection import Linearisation
 from curvesmith.fitting.nonlinear.search import Search
 from curvesmith.fitting.nonlinear.separation import ELAPSED, ORIGIN, coefficient
+from curvesmith.fitting.nonlinear.thinning import FEW_FOR_WAVES
 from curvesmith.fitting.sample import Sample
 
 
@@ -29,7 +30,12 @@ def find_optimum(problem: Problem, sample: Sample, budget: Budget) -> Optimum:
     elif sample.order is not None:
         budget.spend(20 * sample.y.size)
         points = points.pick(sample.order)
-    parts = [_search(problem, points.take(rows), budget) for rows in blocks(sample.series, sample.n // 2)]
+    # How far a long wave is thinned depends on its own spectrum, so those go one at a time.
+    alone = problem.plan.waves and sample.n > 2 * FEW_FOR_WAVES
+    groups = blocks(
+        sample.series, BLOCK_NUMBERS if alone else (sample.n + problem.plan.projection.width**2) // 2
+    )
+    parts = [_search(problem, points.take(rows), budget) for rows in groups]
     return parts[0] if len(parts) == 1 else Optimum(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -88,7 +88,7 @@ class Problem:
         shifts = back_substitute(triangle[:, :-1, :-1], triangle[:, :-1, -1]) * lengths[:, :-1]
         tried = np.isfinite(lengths).all(axis=1)
         moved = (np.abs(shifts) > 1e-6 * lengths[:, -1:])[tried].any(axis=0)
-        pinned = [any(0 < abs(bound) < np.inf for bound in pair) for pair in self.bounds.values()]
+        pinned = np.array([any(0 < abs(end) < np.inf for end in pair) for pair in self.bounds.values()])
         fits = triangle[tried, -1, -1] <= 1e-9 * lengths[tried, -1]
         return bool(tried.any() and fits.all() and not (moved & pinned).any())
 

@@ -16,7 +16,7 @@ from curvesmith.fitting.arrays import BLOCK_NUMBERS, EPSILON, Flags, Floats, Int
 from curvesmith.fitting.budget import CALL_WORK
 from curvesmith.fitting.formula.derivatives import differentiate
 from curvesmith.fitting.formula.program import Program
-from curvesmith.fitting.formula.tree import ZERO, Node, apply, walk
+from curvesmith.fitting.formula.tree import Node, apply, walk
 from curvesmith.fitting.nonlinear.parameters import UNBOUNDED, Bounds
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.triangles import back_substitute, solve_within, triangulate
@@ -165,16 +165,16 @@ class Projection:
     def _allow_for_cancelling(self, points: Points, values: Floats, lengths: Floats) -> None:
         """A column such as 1 − exp(−k·x) is as noisy as its terms, however small it is itself."""
         probes = points.part(slice(None, None, 1 + points.n // _ROUNDING_PROBES))
-        for k, gross in zip(
-            self._cancelling, self._gross_sizes.run(self.inputs(probes, values)), strict=True
-        ):
-            gross, place = np.atleast_2d(probes.weigh(gross)), k if k < len(self.columns) else -1
-            lengths[:, place] = np.fmax(
-                lengths[:, place], np.hypot.reduce(gross, axis=1) * (points.n / probes.n) ** 0.5
+        gross_sizes = self._gross_sizes.run(self.inputs(probes, values))
+        for k, gross in zip(self._cancelling, gross_sizes, strict=True):
+            length = (
+                np.hypot.reduce(np.atleast_2d(probes.weigh(gross)), axis=1) * (points.n / probes.n) ** 0.5
             )
+            place = k if k < len(self.columns) else -1
+            lengths[:, place] = np.fmax(lengths[:, place], length)
 
     def _weights(self, linear: Floats) -> Floats:
-        """What each derivative in the stack is multiplied by: its column's coefficient, or 1 for the offset."""
+        """The factor of each derivative in the stack: its column's coefficient, or 1 for the offset."""
         weights = np.ones((len(linear), len(self.columns) + 1))
         weights[:, :-1] = linear
         return weights.take(self._part_of, axis=1)
@@ -188,58 +188,8 @@ class Projection:
             parts = [self._compress(points.part(piece), values)[0] for piece in pieces]
             return triangulate(np.concatenate(parts, axis=1).transpose(2, 0, 1).copy())
         groups = blocks(len(values), points.n * self.width)
-        triangles, lengths = zip(
-            *(triangulate(self.stack(points.take(rows), values[rows])) for rows in groups), strict=True
-        )
-        return np.concatenate(triangles), np.concatenate(lengths)
-
-    def tangents(self, points: Points, values: Floats) -> Floats:
-        """An orthonormal basis, (rows, width - 1, n), of all that small changes to a fit can do."""
-        stack = self.stack(points, values)
-        left = triangulate(stack)[0].diagonal(axis1=1, axis2=2)[:, :-1, None]
-        basis = stack[:-1].transpose(1, 0, 2)
-        return np.nan_to_num(basis * (left != 0) / np.sqrt(np.vecdot(basis, basis))[:, :, None])
-
-    def score(self, points: Points, values: Mapping[str, Floats], beside: Floats | None = None) -> Floats:
-        """The cost of many candidates, roughly but quickly. Each value is (1 or series, 1 or count, 1).
-
-        Broadcasting does the saving: what the candidates or the series share is computed once. With the
-        `tangents` of a fit, the columns that vary are scored as additions `beside` that fit.
-        """
-        points = points.map(lambda array: array[:, None, :])
-        *columns, offset = self.parts.run({**points.x, **values})
-        target = points.weigh(points.y if self.offset is ZERO else points.y - offset)
-        if beside is not None:
-            target = target - target @ beside.mT @ beside
-        columns = [
-            points.weigh(
-                column if column.ndim == 3 and column.shape[2] > 1 else column + np.zeros((1, 1, points.n))
-            )
-            for column in columns
-        ]
-        basis: list[Floats] = []
-        gain: Floats | float = 0.0
-        for k in sorted(range(len(columns)), key=lambda k: columns[k].shape[1]):
-            column = columns[k]
-            least = 1e-22 * np.vecdot(column, column) + 1e-300
-            if beside is not None:
-                if column.shape[1] == 1:
-                    continue
-                column = column - column @ beside.mT @ beside
-            for unit in basis:
-                column = column - _dot(column, unit)[..., None] * unit
-            square = np.vecdot(column, column)
-            length = np.sqrt(np.where(square <= least, np.inf, square))
-            basis.append(column / length[..., None])
-            along = _dot(basis[-1], target)
-            if column.shape[1] == 1:
-                target = target - along[..., None] * basis[-1]
-            elif self.linear_bounds[k] == UNBOUNDED:
-                gain = gain + along * along
-            else:
-                allowed = np.clip(along / length, *self.linear_bounds[k]) * np.sqrt(square)
-                gain = gain + allowed * (2 * along - allowed)
-        return np.fmin(np.vecdot(target, target) - gain, np.inf)
+        results = [triangulate(self.stack(points.take(rows), values[rows])) for rows in groups]
+        return np.concatenate([each[0] for each in results]), np.concatenate([each[1] for each in results])
 
 
 def _size_before_cancelling(root: Node) -> Node | None:
@@ -255,7 +205,3 @@ def _size_before_cancelling(root: Node) -> Node | None:
         elif node.operation in ("/", "negate") and node.operands[0] in gross:
             gross[node] = sizes[0] / apply("abs", node.operands[1]) if node.operation == "/" else sizes[0]
     return gross.get(root)
-
-
-def _dot(many: Floats, other: Floats) -> Floats:
-    return np.asarray(np.matvec(many, other[:, 0]) if other.shape[1] == 1 else np.vecdot(many, other))

@@ -1,12 +1,11 @@
 """Finds promising starts for the search: candidates are drawn, scored in bulk, and the best are kept."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Floats, Ints, blocks, take_series
+from curvesmith.fitting.arrays import Floats, Ints
 from curvesmith.fitting.budget import CALL_WORK, Budget
 from curvesmith.fitting.nonlinear.anchors import LEVEL
 from curvesmith.fitting.nonlinear.descent import CAUTIOUS, descend
@@ -14,9 +13,8 @@ from curvesmith.fitting.nonlinear.draws import draw
 from curvesmith.fitting.nonlinear.plan import Plan
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.projection import Linearisation, Projection
+from curvesmith.fitting.nonlinear.scoring import Candidates, score, tangents
 from curvesmith.fitting.nonlinear.spectrum import Spectrum, find_spectrum
-
-Candidates = Mapping[str, Floats]  # each (1 or series, 1 or count, 1)
 
 _PROBES = 24
 _VARIANTS = 5
@@ -52,12 +50,12 @@ class Scout:
             values = {
                 key: value if value.shape[1] == 1 else value[:, by_sign] for key, value in values.items()
             }
-        return self._heats(self.plan.projection, values, count, winners)
+        return self._heats(self.plan.projection, values, winners)
 
     def guided(self, count: int, winners: int, best: Linearisation) -> Floats:
         """As `fresh`, but with locations and widths drawn where `best` fits worst."""
         values = self._draw(count, {}, self.plan.projection.residuals(self.few, best))
-        return self._heats(self.plan.projection, values, count, winners)
+        return self._heats(self.plan.projection, values, winners)
 
     def build(self, sign: int) -> Floats:
         """Add one term at a time where it helps most, letting the earlier ones adjust."""
@@ -65,7 +63,7 @@ class Scout:
         held: Candidates = {}
         rows = np.arange(len(self.few.y))
         for stage in self.plan.stages(sign):
-            starts = scout._heats(stage, scout._draw(129, held, residuals), 129, _RIVALS)
+            starts = scout._heats(stage, scout._draw(129, held, residuals), _RIVALS)
             points, starts = self.few.take(rows.repeat(_RIVALS)), starts.reshape(-1, len(stage.names))
             end = descend(stage, points, starts, self.budget, tolerance=1e-4, steps=8, damping=CAUTIOUS).end
             end = end.take(_RIVALS * rows + end.cost.reshape(-1, _RIVALS).argmin(axis=1))
@@ -79,21 +77,21 @@ class Scout:
             return []
         projection, current = self.plan.projection, _as_candidates(self.plan.projection, best)
         scout, residuals = self._after(projection, best)
-        tangents = projection.tangents(self.few, best.values) if len(projection.columns) > 1 else None
+        beside = tangents(projection, self.few, best.values) if len(projection.columns) > 1 else None
         starts = []
         for component in self.plan.components:
             count = 32 * min(len(component), 3)
             values = scout._draw(count, _without(current, component), residuals)
-            if tangents is None or component & projection.offset.names:
-                starts.append(self._heats(projection, values, count, _RIVALS))
+            if beside is None or component & projection.offset.names:
+                starts.append(self._heats(projection, values, _RIVALS))
             else:
-                starts.append(self._heats(projection, values, count, 1))
-                starts.append(self._heats(projection, values, count, _RIVALS - 1, tangents))
+                starts.append(self._heats(projection, values, 1))
+                starts.append(self._heats(projection, values, _RIVALS - 1, beside))
         for name in self.plan.names if self.plan.kinked else ():
             # A kink has a local optimum between every two points, so look close by as well as far off.
             far = scout._draw(128, _without(current, frozenset({name})))[name]
             near = current[name] + (far - current[name]) * np.geomspace(1e-3, 1, 128)[:, None]
-            starts.append(self._heats(projection, {**current, name: near}, 128, 4))
+            starts.append(self._heats(projection, {**current, name: near}, 4))
         return starts
 
     def spectrum_after(self, projection: Projection, fit: Linearisation) -> Spectrum | None:
@@ -126,34 +124,19 @@ class Scout:
         return draw(anchors, self.plan.separation.nonlinear, probes, held, self.spectrum, first, count)
 
     def _heats(
-        self,
-        projection: Projection,
-        values: Candidates,
-        count: int,
-        winners: int,
-        beside: Floats | None = None,
+        self, projection: Projection, values: Candidates, winners: int, beside: Floats | None = None
     ) -> Floats:
         """The best of each of `winners` heats. The best overall would mostly lie in one basin."""
-        few, series = self.few, len(self.few.y)
         values = {name: values[name] for name in projection.names}
-        common = [*few.x.values(), *values.values(), *(a for a in (few.roots, beside) if a is not None)]
-        shared = projection.offset.is_number and all(len(array) == 1 for array in common)
-        each = (projection.parts.work + 2 * len(projection.columns) ** 2) / 2
-        costs = np.empty((series, count))
-        for rows in blocks(series, max(count, few.n) // 2 if shared else count * few.n):
-            size = rows.stop - rows.start
-            self.budget.spend(20 * CALL_WORK + count * few.n * (each + size / 4 if shared else each * size))
-            part = {name: take_series(value, rows) for name, value in values.items()}
-            costs[rows] = projection.score(few.take(rows), part, None if beside is None else beside[rows])
-        heat = count // winners
-        chosen = costs[:, : heat * winners].reshape(-1, winners, heat).argmin(axis=2) + heat * np.arange(
-            winners
-        )
+        costs = score(projection, self.few, values, beside, self.budget)
+        series, heat = len(costs), max(costs.shape[1] // winners, 1)
+        places = np.arange(winners * heat).reshape(winners, heat) % costs.shape[1]
+        chosen = places[np.arange(winners), costs[:, places].argmin(axis=2)]
         starts, every = np.empty((series, winners, len(values))), np.arange(series)[:, None]
         for k, value in enumerate(values.values()):
             starts[:, :, k] = value[every % len(value), chosen % value.shape[1], 0]
-        if winners == 1 and count > 2 and self.plan.is_simple:
-            starts[:, 0, 0] = _vertex(*values.values(), costs, starts[:, 0, 0])
+        if winners == 1 and heat > 2 and self.plan.is_simple:
+            starts[:, 0, 0] = _vertex(values[projection.names[0]], costs, starts[:, 0, 0])
         return starts
 
 

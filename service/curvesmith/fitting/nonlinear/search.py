@@ -48,26 +48,33 @@ class Search:
         scout, every, size = self._scout, np.arange(len(self._record)), len(self._plan.names)
         if not size:
             return descend(self._projection, scout.points, self._best.values, self._budget).end
-        count, winners = min(32 * 4 ** (size - 1), 256), 1 if size == 1 else 4
+        count, winners, needed = self._first_effort()
         if self._starts:
-            lacking = len(self._starts) < size
-            self._race(
-                every, scout, scout.fresh(count if lacking else 1, winners if lacking else 1, self._starts)
-            )
+            effort = (count, winners) if len(self._starts) < size else (1, 1)
+            self._race(every, scout, scout.fresh(*effort, self._starts))
         if guesses is not None:
             confirmed = self._race(every, scout, guesses[:, None]) > 0
-        elif len(self._plan.stages(1)) > 1:
-            confirmed = self._race(every, scout, scout.build(1)) > winners
+        elif len(self._plan.stages(1)) > 1 and (size > 2 or self._plan.waves):
+            self._race(every, scout, scout.build(1))
+            confirmed = np.zeros(len(every), bool)  # one way of building says nothing of the others
         else:
-            confirmed = self._race(every, scout, scout.fresh(count, winners, {})) >= min(
-                size, 2 if self._plan.two_sided else 3
-            )
+            confirmed = self._race(every, scout, scout.fresh(count, winners, {})) >= needed
         unclear = every[~self._is_exact(self._best) & ~(confirmed & self._is_clear())]
-        for part in blocks(len(unclear), 4 * scout.few.n):
+        for part in blocks(len(unclear), 4 * (scout.few.n + self._projection.width**2)):
             self._persist(unclear[part])
             if size > 1:
                 self._slide(unclear[part])
         return self._best
+
+    def _first_effort(self) -> tuple[int, int, int]:
+        """The candidates to score, the descents to run, and how many of those must agree."""
+        size, has_spectrum = len(self._plan.names), self._scout.spectrum is not None
+        count = min(12 * 3 ** (size - 1) if has_spectrum else 32 * 4 ** (size - 1), 256)
+        if size == 1 or (size == 2 and has_spectrum):
+            return count, 1, 1
+        if self._plan.two_sided:
+            return count, 4, 2
+        return (count, 3, 2) if size == 2 else (count, 4, 3)
 
     def _persist(self, series: Ints) -> None:
         """Rounds of wider search, until one gains nothing; or several, while there is reason to doubt."""
@@ -89,9 +96,8 @@ class Search:
             # A model that misses the data finds small gains without end, and none of them mends it.
             improved = best.cost < before.cost * (1 - np.where(doubt, 0.02, _ALIKE))
             idle, agreements = np.where(improved, 0, idle + 1), np.where(improved, 0, agreements) + agreed
-            patience = (
-                np.where(doubt, 4 if size > 2 else 3, 1) + (agreements < 2) - (agreements >= fresh / 2) * 2
-            )
+            patience = np.where(doubt, 4 if size > 2 else 3, 1)
+            patience += (agreements < 2) - 2 * (agreements >= fresh / 2)
             patience += self._spare < _TELLING  # so few residuals cannot show a pattern
             going = (idle < patience) & ~self._is_exact(best)
             series, idle, agreements = series[going], idle[going], agreements[going]
@@ -102,25 +108,21 @@ class Search:
         """A kink or an edge of the domain stops a whole descent. Hold each parameter, and free the others."""
         size, points = len(self._plan.names), self._scout.points
         for _ in range(size + 1):
-            series = series[~is_stationary(self._projection, self._best.take(series), points.n)]
+            series = series[~is_stationary(self._projection, self._best.take(series))]
             if not series.size:
                 return
             owners, free = series.repeat(size), np.tile(~np.eye(size, dtype=bool), (len(series), 1))
             start = self._best.values[owners]
-            end = descend(
-                self._projection,
-                points.take(owners),
-                start,
-                self._budget,
-                tolerance=1e-14,
-                steps=30,
-                free=free,
-            ).end
+            rows, steps = points.take(owners), 30 if points is self._scout.few else 5
+            end, _ = descend(
+                self._projection, rows, start, self._budget, tolerance=1e-14, steps=steps, free=free
+            )
             ranks = (end.cost + end.blur(points.n)).reshape(-1, size)
             end = end.take(size * np.arange(len(series)) + ranks.argmin(axis=1))
             better = ranks.min(axis=1) < self._best.cost[series] * (1 - 1e-9)
-            series = series[better]
-            self._best.put(series, end.take(better))
+            worthwhile = ranks.min(axis=1) < self._best.cost[series] * (1 - _SAME)
+            self._best.put(series[better], end.take(better))
+            series = series[worthwhile]
 
     def _race(self, series: Ints, scout: Scout, starts: Floats, independent: int | None = None) -> Floats:
         """Descend from `starts`, dropping the laggards, and keep what beats the best so far.
@@ -201,8 +203,6 @@ class Search:
             return np.zeros(len(best.cost), bool)
         effects = np.abs(best.triangle.diagonal(axis1=1, axis2=2) * best.values)
         strong = (effects[:, self._plan.sized] ** 2 > _STRONG**2 / spare * best.cost[:, None]).all(axis=1)
-        return (
-            is_stationary(self._projection, best, self._scout.points.n)
-            & strong
-            & ~self._has_pattern(self._scout, best)
-        )
+        if self._scout.spectrum is not None:
+            strong &= self._scout.spectrum.stands_out
+        return is_stationary(self._projection, best) & strong & ~self._has_pattern(self._scout, best)

@@ -18,7 +18,7 @@ CONSTANT: Monomial = frozenset()
 # Symbols of our own begin with a sign that no formula can hold.
 ORIGIN, ELAPSED = symbol("#origin"), symbol("#elapsed")  # the least x, and x counted from there
 _FACTOR = symbol("#factor")
-_MOST_SPANNED = 12  # parameters; each span costs another pass over the whole formula
+_MOST_SPANS = 8  # each costs another pass over the whole formula
 
 
 def coefficient(index: int) -> Node:
@@ -62,32 +62,24 @@ def as_line(root: Node, name: str) -> tuple[Node, Node] | None:
 
 
 def _gather_spans(root: Node, bounds: Mapping[str, Bounds], variables: Collection[str]) -> Separation:
-    """As `_gather`, but a span such as top − bottom counts as one parameter if that is all `top` is in."""
-    best, spanned = _gather(root, bounds), set[str]()
-    restore: dict[Node, Node] = {}
-    for span in walk([root]):
-        if (
-            span.operation in ("+", "-")
-            and span.names.isdisjoint(variables)
-            and spanned.isdisjoint(span.names)
-        ):
-            elsewhere = substitute(root, {span: _FACTOR}).names
-            for name in (
-                name for name in bounds if name in span.names - elsewhere and bounds[name] == UNBOUNDED
-            ):
-                line, other = as_line(span, name), substitute(root, {span: symbol(name)})
-                if not (line and line[1].is_number and len(spanned) < _MOST_SPANNED):
-                    continue
-                trial = _gather(other, bounds)
-                if trial.recovered.keys() >= {name, *(each.name for each in restore)} and len(
-                    trial.nonlinear
-                ) <= len(best.nonlinear):
-                    restore[symbol(name)] = (symbol(name) - line[0]) / line[1]
-                    root, best = other, trial
-                spanned |= span.names
-                break
+    """As `_gather`, but a span such as top − bottom takes the place of `top`, if `top` is in nothing else."""
+    best, taken = _gather(root, bounds), set[str]()
+    restored: dict[str, Node] = {}
+    spans = [
+        node for node in walk([root]) if node.operation in ("+", "-") and node.names.isdisjoint(variables)
+    ]
+    for span in spans[:_MOST_SPANS]:
+        only_here = span.names - substitute(root, {span: _FACTOR}).names
+        name = next((name for name in bounds if name in only_here and bounds[name] == UNBOUNDED), None)
+        line = as_line(span, name) if name and taken.isdisjoint(span.names) else None
+        if name and line and line[1].is_number:
+            shorter = substitute(root, {span: symbol(name)})
+            trial = _gather(shorter, bounds)
+            if trial.recovered.keys() >= {name, *restored} and len(trial.nonlinear) <= len(best.nonlinear):
+                restored[name] = (symbol(name) - line[0]) / line[1]
+                root, best, taken = shorter, trial, taken | span.names
     solved = {symbol(name): node for name, node in best.recovered.items()}
-    best.recovered |= {name.name: substitute(node, solved) for name, node in restore.items()}
+    best.recovered |= {name: substitute(node, solved) for name, node in restored.items()}
     return best
 
 
@@ -142,7 +134,7 @@ def _expand(root: Node, names: Collection[str]) -> dict[Monomial, Node] | None:
                 pieces = [(_times(a, b, -1), left[a] / right[b]) for a in left for b in right]
             case _:
                 return None
-        done[node] = total = {}
+        total = done[node] = dict[Monomial, Node]()
         for part, factor in pieces:
             total[part] = total.get(part, ZERO) + factor
         if len(total) > len(names) + 1:

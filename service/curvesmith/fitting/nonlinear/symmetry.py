@@ -13,6 +13,7 @@ import numpy as np
 from curvesmith.fitting.arrays import Floats
 from curvesmith.fitting.formula.program import Program
 from curvesmith.fitting.formula.tree import Node, substitute, symbol, terms, walk
+from curvesmith.fitting.nonlinear.anchors import SCALE
 from curvesmith.fitting.nonlinear.parameters import Bounds
 from curvesmith.fitting.nonlinear.plan import Plan
 from curvesmith.fitting.nonlinear.separation import as_line
@@ -21,6 +22,7 @@ _ODD = frozenset(
     {"negate", "sin", "tan", "csc", "cot", "asin", "atan", "sinh", "tanh", "csch", "coth", "asinh", "atanh"}
     | {"erf", "j1", "sign", "cbrt"}
 )
+_SORTS_FIRST = {"location": 0, "wave": 1, "exponent": 3}
 _EVEN = frozenset({"cos", "sec", "cosh", "sech", "sinc", "j0", "abs", "hypot", "voigt"})
 
 
@@ -135,7 +137,7 @@ def _find_phases(
     root: Node, names: list[str], variables: frozenset[str]
 ) -> dict[str, tuple[list[Node], Node]]:
     """The parameters that only shift sines and cosines: the waves of each, and the angle of one unit."""
-    phases = {}
+    phases: dict[str, tuple[list[Node], Node]] = {}
     waves = [node for node in walk([root]) if node.operation in ("sin", "cos")]
     for name in names:
         holders = [wave for wave in waves if name in wave.names]
@@ -204,11 +206,8 @@ def _find_families(root: Node, plan: Plan, names: list[str]) -> list[_Family]:
     for components in alike.values():
         shaping = [anchors[name] for name in components[0] if name in anchors]
         if len(components) > 1 and shaping:
-            key = min(
-                shaping, key=lambda anchor: {"location": 0, "wave": 1, "exponent": 3}.get(anchor.kind, 2)
-            )
-            members_ = [[names.index(name) for name in component] for component in components]
-            families.append(
-                _Family(members_, components[0].index(key.name), key.kind == "wave" and not key.value.name)
-            )
+            first = min(shaping, key=lambda anchor: _SORTS_FIRST.get(anchor.kind, 2))
+            places = [[names.index(name) for name in component] for component in components]
+            is_period = first.kind == "wave" and first.value is not SCALE
+            families.append(_Family(places, components[0].index(first.name), is_period))
     return families

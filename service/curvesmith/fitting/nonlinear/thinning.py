@@ -12,7 +12,7 @@ from curvesmith.fitting.nonlinear.plan import Plan
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.spectrum import Spectrum
 
-_FEW, _MOST = 256, 1 << 15
+_FEW, FEW_FOR_WAVES, _MOST = 256, 512, 1 << 15  # points in a stand-in
 _COARSE_LEVELS = 14  # enough halvings unless the formula has a feature that can be narrow anywhere
 _CLEAR_POWER = 300  # that a wave should keep in the periodogram of the thinned points
 
@@ -24,7 +24,7 @@ def stand_in(plan: Plan, points: Points, spectrum: Spectrum | None, budget: Budg
     averaged, from a random place in the cell so that no frequency has an alias.
     """
     series, n = points.y.shape
-    count = max(_FEW * (2 if plan.waves else 1), 16 * plan.projection.width)
+    count = max(FEW_FOR_WAVES if plan.waves else _FEW, 16 * plan.projection.width)
     windows: list[int | None] = [None if plan.ordered else 1] * series
     if spectrum is not None and n > 2 * count:
         averaged = np.maximum(n // (8 * spectrum.peaks[:, :3].max(axis=1) + 8), 1)

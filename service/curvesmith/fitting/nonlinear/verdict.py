@@ -1,22 +1,25 @@
 """Whether the end of a search may be called a fit, and what must be said of it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Flags, Floats
+from curvesmith.fitting.arrays import Flags, Floats, take_series
+from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.covariance import DenseCovariance
 from curvesmith.fitting.errors import FitError, NotConverged, Notice, OriginTooFar, OutsideDomain
 from curvesmith.fitting.nonlinear.descent import is_stationary
-from curvesmith.fitting.nonlinear.optimum import Optimum
+from curvesmith.fitting.nonlinear.optimum import Optimum, find_optimum
 from curvesmith.fitting.nonlinear.parameters import parameter_notices
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.problem import Problem
 from curvesmith.fitting.nonlinear.projection import Linearisation
+from curvesmith.fitting.sample import Sample
 
 _FARTHEST_EXPONENT = 300.0  # an amplitude beyond e to this power has a variance beyond float64
+_CLEARLY = 1e-3  # a share of the cost
 _TOO_FAR = (
     "The data lies so far from x = 0 that the coefficients there need more range or more digits than "
     "numbers have. Set x_origin to about the least x, or write the formula around a point inside the data."
@@ -49,18 +52,17 @@ class Verdict:
 
     def stalled(self) -> Flags:
         """Which series stopped while the way still led down, or because rounding hid it."""
-        stalled = ~is_stationary(self.problem.whole, self.end, self.points.n)
+        stalled = ~is_stationary(self.problem.whole, self.end)
         return stalled | self._rounded if self.problem.plan.names else stalled
 
-    def failures(self, settled: Flags, rank: Floats) -> dict[int, FitError]:
+    def failures(self, sample: Sample, settled: Flags, rank: Floats, budget: Budget) -> dict[int, FitError]:
         optimum, end = self.optimum, self.end
         deficient = rank < len(self.problem.bounds)
         too_far = optimum.exponent > _FARTHEST_EXPONENT
-        if np.count_nonzero(deficient | self._rounded):
-            low, high = self.points.position.min(axis=1), self.points.position.max(axis=1)
-            distance = np.abs(low) / (high - low)
-            cramped = self._rounded & (distance > 5) | deficient & (distance > 1e5)
-            too_far |= cramped & (bool(cramped.any()) and self.problem.moves_with_origin)
+        if np.count_nonzero(
+            doubtful := (deficient | self._rounded | ~settled | _is_extreme(end.values)) & ~too_far
+        ):
+            too_far |= self._better_from_nearby(sample, doubtful, budget)
         # The formula as it is written must give the fit that the search found in another form.
         kept = end.cost - 100 * end.blur(self.points.n) <= optimum.cost * (1 + 1e-4)
         settled = settled | (end.cost >= optimum.cost * (1 - 1e-7))  # as at a kink, where steps only bounce
@@ -88,6 +90,19 @@ class Verdict:
             if np.count_nonzero(idle := (gain < 2 * np.log(n) + 2 * size + 4) & (gain > -10)):
                 yield Notice("poor_fit", _NO_BETTER_THAN_CHANCE, idle)
 
+    def _better_from_nearby(self, sample: Sample, doubtful: Flags, budget: Budget) -> Flags:
+        """Which series lie so far from x = 0 that the same formula fits them better from their least x."""
+        better = np.zeros(len(doubtful), bool)
+        low, high = self.points.position.min(axis=1), self.points.position.max(axis=1)
+        rows = np.flatnonzero(doubtful & (np.abs(low) > high - low))
+        if rows.size and self.problem.moves_with_origin:
+            far = sample.take(rows)
+            near = find_optimum(self.problem, replace(far, x=far.x - take_series(low, rows)[:, None]), budget)
+            cost = (self.end.cost + self.end.blur(sample.n))[rows]
+            tamer = _is_extreme(self.end.values[rows]) & ~_is_extreme(near.values)
+            better[rows] = near.cost < cost * np.where(tamer, 1 + _CLEARLY, 1 - _CLEARLY)
+        return better
+
     @cached_property
     def _spread(self) -> Floats:
         """The cost of a constant."""
@@ -104,6 +119,10 @@ class Verdict:
             y = self.points.weigh(self.points.y)
             rounded &= self.end.rounding**2 > 1e-12 * self._spread + 1e-26 * np.vecdot(y, y)
         return rounded
+
+
+def _is_extreme(values: Floats) -> Flags:
+    return np.asarray((np.abs(np.frexp(values)[1]) > _FARTHEST_EXPONENT / np.log(2)).any(axis=1))
 
 
 def coefficient_notices(
