@@ -35,7 +35,7 @@ def before_call(context, case, kwargs):
             "curve": curve_of(choose.choice(MODELS))
         }
     elif case.path in DATA_ROUTES:
-        case.body = with_data(with_some(case.body, choose, ("model", "x", "y")), case.path, choose)
+        case.body = with_data(with_some(case.body, choose, ("model", "models", "x", "y")), case.path, choose)
 
 
 def with_some(body: dict, choose: random.Random, needed: tuple[str, ...]) -> dict:
@@ -56,6 +56,9 @@ def with_data(body: dict, path: str, choose: random.Random) -> dict:
     for name in ("sigma", "x_sigma", "weights"):
         if isinstance(body.get(name), list):
             body[name] = (body[name] + [1] * POINTS)[:POINTS]
-    if path != "/v1/compare" and not isinstance(body.get("model"), dict):
+    if path == "/v1/compare":
+        if not body.get("models") and choose.random() < 0.95:  # the whole library is slow to try every time
+            body["models"] = choose.sample(MODELS, 3)
+    elif not isinstance(body.get("model"), dict):
         body["model"] = choose.choice(MODELS)
     return body

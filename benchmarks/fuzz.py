@@ -1,15 +1,18 @@
 """Coverage-guided fuzzing of the formula parser or the curve reader. Needs `pip install atheris`.
 
-An input passes if it gets an answer or a problem document. One that raises is saved as crash-<hash>;
-pass that file back as an argument to repeat it.
+An input passes if it gets an answer or a problem document. One that raises is saved as crash-<hash>.
 """
 
 import argparse
 import contextlib
 import copy
+import multiprocessing
 import sys
+import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import atheris
@@ -24,6 +27,7 @@ with atheris.instrument_imports(include=["curvesmith"]):
     from curvesmith.schemas.curves import checksum
     from tests.service import call, fit
 
+ROUND_SECONDS = 40
 TOKENS = (
     *(f"{name}(" for name in FUNCTIONS),
     *"+-*/^(),= xabey0129.",
@@ -120,26 +124,35 @@ def places(node: Any) -> Iterator[tuple[Any, Any]]:
         yield from places(node[key])
 
 
+def fuzz(target: Callable[[bytes], None], *options: str) -> None:
+    atheris.Setup([sys.argv[0], "-timeout=20", "-max_len=2100", "-len_control=10", *options], target)
+    atheris.Fuzz()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("target", choices=["formula", "curve"])
     parser.add_argument("--seconds", type=int, default=600)
-    arguments, for_libfuzzer = parser.parse_known_args()
-    options = [
-        sys.argv[0],
-        f"-max_total_time={arguments.seconds}",
-        "-timeout=20",
-        "-max_len=2100",
-        "-len_control=10",
-        *for_libfuzzer,
-    ]
-    if arguments.target == "formula":
-        atheris.Setup(options, try_formula)
-    else:
+    parser.add_argument("--repeat", type=Path, help="a saved input to try again")
+    arguments = parser.parse_args()
+    target = try_formula
+    if arguments.target == "curve":
         y = 1 + 3 * np.exp(-X) + np.random.default_rng(0).normal(0, 0.01, len(X))
         curves = [fit(**{"x": X, "y": y, "include": ["curve"]} | request)["curve"] for request in FITS]
-        atheris.Setup(options, lambda data: try_curve(curves, data))
-    atheris.Fuzz()
+        target = partial(try_curve, curves)
+    if arguments.repeat:
+        target(arguments.repeat.read_bytes())
+        return
+
+    # Instrumented code leaks memory where plain code does not, so each round has a process of its own.
+    with tempfile.TemporaryDirectory() as corpus:
+        for left in range(arguments.seconds, 0, -ROUND_SECONDS):
+            options = (f"-max_total_time={min(left, ROUND_SECONDS)}", corpus)
+            process = multiprocessing.get_context("fork").Process(target=fuzz, args=(target, *options))
+            process.start()
+            process.join()
+            if process.exitcode:
+                sys.exit(process.exitcode)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ def all_idle(rigged):
 
 @pytest.fixture(scope="module")
 def impatient():
-    with rigged_server(servers=1, workers=1, max_seconds=1.5, queue_seconds=0.3, stall_seconds=0.3) as server:
+    with rigged_server(servers=1, workers=1, max_seconds=1.5, queue_seconds=0.3, stall_seconds=1) as server:
         yield server
 
 

@@ -31,7 +31,7 @@ def spread_over_cluster(
                     client.submit(perform_here, replace(part, body=bytes(part.body)), budget, pure=False)
                     for part in parts
                 ]
-            replies: list[Reply] = client.gather(futures)
+            replies: list[Reply] = client.gather(futures)  # type: ignore[no-untyped-call]
             return replies
     except KilledWorker:
         raise WorkerLost("Dask workers died repeatedly on a part of this batch; send it again.") from None
