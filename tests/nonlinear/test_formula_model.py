@@ -101,6 +101,19 @@ def test_components_are_in_order_unless_the_user_labels_them(parameters, swapped
     assert list(coefficients(response).values()) == pytest.approx(expected, abs=0.01)
 
 
+@pytest.mark.parametrize("rising", [True, False])
+@pytest.mark.parametrize(("parameters", "sign"), [({}, 1), ({"k": {"start": -1}}, -1)])
+@pytest.mark.parametrize(
+    "expression", ["a + (b - a)/(1 + (x/m)^k)", "a + b/(1 + exp((m - x)/k))", "a + b/(1 + exp(m - k*x))"]
+)
+def test_of_a_logistic_and_its_mirror_image_the_positive_slope_wins(expression, parameters, sign, rising):
+    for seed in range(4):
+        y = (1 if rising else -1) / (1 + np.exp(6 - 3 * X)) + 0.02 * np.random.default_rng(seed).normal(
+            size=len(X)
+        )
+        assert np.sign(coefficients(fit(x=X, y=y, model=formula(expression, **parameters)))["k"]) == sign
+
+
 def test_a_line_on_unix_times_is_exact():
     x = 1.7e9 + X / 2
     exact_x, exact_y = ([Fraction(value) for value in values] for values in (x, DECAY))

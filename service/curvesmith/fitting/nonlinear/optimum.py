@@ -8,6 +8,7 @@ import numpy as np
 from curvesmith.fitting.arrays import BLOCK_NUMBERS, Floats, blocks
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.nonlinear.descent import descend
+from curvesmith.fitting.nonlinear.mirrors import reflect
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.problem import Problem
 from curvesmith.fitting.nonlinear.projection import Linearisation
@@ -56,7 +57,9 @@ def _search(problem: Problem, points: Points, budget: Budget) -> Optimum:
         y = np.exp(points.y)
         linear = Points(points.x, y, points.weigh(1 / y))
     linear, origin = _with_elapsed(problem, linear)
-    optimum = _recover(problem, Search(problem.plan, linear, problem.starts, budget).run(), origin)
+    best = Search(problem.plan, linear, problem.starts, budget).run()
+    reflect(problem.plan.projection, problem.mirrors, problem.starts, linear, best, budget)
+    optimum = _recover(problem, best, origin)
     if problem.log_scale:
         end = Search(problem.logarithmic_plan, points, problem.starts, budget).run(optimum.values)
         optimum = Optimum(end.values, end.cost + end.blur(points.n), optimum.exponent)
