@@ -88,6 +88,8 @@ def _search(cells: Cells, simpler: list[Trials], budget: Budget) -> Trials:
         known = np.concatenate([jumps, *(fits.breaks.ravel() for fits in (*simpler[-2:], found))])
         broad = _grid_starts(cells, _grid(cells, known, shift), count, budget)
         starts = np.hstack([broad, _insertions(cells, bases, count, budget, settle=least < np.inf)])
+        if least == np.inf and count > 1:
+            starts = np.hstack([starts, _splits(cells, bases[0], budget)])
         found = Trials.joined([found, descend(cells, starts, budget)]).best(_RIVALS)
         if not (found.ss_residual < least - 1e-13).any():
             break
@@ -176,6 +178,14 @@ def _insertions(
         trials = assess_as_they_are(cells, breaks, budget)
     dips = _dips(trials.ss_residual.reshape(-1, cells.count))
     return Trials(trials.breaks[:, dips], trials.ss_residual[dips]).best(_starts(count)).breaks
+
+
+def _splits(cells: Cells, base: Floats, budget: Budget) -> Floats:
+    """The best ways to turn one break into two close by. No insertion finds these, as the old one moves."""
+    offsets = (_FEATURES[2].T[..., None] + np.arange(-FINE_REACH, FINE_REACH)).reshape(2, -1)
+    pairs = (cells.x.take(cell + offsets, mode="clip") for cell in cells.x.searchsorted(base))
+    breaks = np.hstack([_merged(np.delete(base, k), pair) for k, pair in enumerate(pairs)])
+    return assess(cells, breaks, cells.places(breaks), budget).best(_BASES).breaks
 
 
 def _merged(base: Floats, added: Floats) -> Floats:

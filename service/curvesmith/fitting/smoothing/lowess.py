@@ -16,7 +16,7 @@ from typing import Annotated, ClassVar, Literal, TypeAlias
 import numpy as np
 from annotated_types import Ge, Gt, Le
 
-from curvesmith.fitting.arrays import BLOCK_NUMBERS, Floats, Ints
+from curvesmith.fitting.arrays import BLOCK_NUMBERS, Floats, Ints, row_medians
 from curvesmith.fitting.budget import CALL_WORK, Budget
 from curvesmith.fitting.declarations import option
 from curvesmith.fitting.model import Feature, Model, Solution
@@ -169,8 +169,5 @@ def _radii(x: Floats, at: Floats, neighbours: int) -> Floats:
 
 
 def _bisquare(misses: Floats, least_scale: Floats) -> Floats:
-    n = misses.shape[1]
-    ranked = np.partition(misses, n // 2, axis=1)
-    twice_median = ranked[:, n // 2, None] + ranked[:, : (n + 1) // 2].max(axis=1, keepdims=True)
-    u = np.minimum(misses / np.maximum(3 * twice_median, least_scale), 1)
+    u = np.minimum(misses / np.maximum(6 * row_medians(misses), least_scale), 1)
     return np.asarray((1 - u * u) ** 2)
