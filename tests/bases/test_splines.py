@@ -96,3 +96,11 @@ def test_a_monotone_spline_follows_a_sharp_step_in_many_points():
     x, y = noisy(lambda x: np.sign(x - 2), 20_000, noise=0.01)
     curve = predicted(fit(x=x, y=y, model={"type": "spline", "monotone": "increasing"}))
     assert abs(curve - np.sign(x - 2))[abs(x - 2) > 0.05].max() < 0.02
+
+
+@pytest.mark.parametrize("signal", [lambda u: np.sin(1460 * u), lambda u: np.exp(-(((u - 0.41) * 670) ** 2))])
+def test_features_a_few_points_wide_get_the_knots_they_need(signal):
+    rng = np.random.default_rng(1)
+    x = np.sort(rng.uniform(0, 1, 1000))
+    found = fit(x=x, y=signal(x) + rng.normal(0, 0.001, 1000), model="spline")
+    assert np.abs(found["predictions"]["y"] - signal(x)).max() < 0.01

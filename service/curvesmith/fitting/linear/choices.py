@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from curvesmith.fitting.arrays import EPSILON, Floats
-from curvesmith.fitting.likelihood import criteria, deviance
+from curvesmith.fitting.likelihood import criteria, deviance, pattern_score
 from curvesmith.fitting.linear.banded import substitute
 from curvesmith.fitting.linear.basis import Basis
 from curvesmith.fitting.linear.cells import Cells
@@ -22,6 +22,7 @@ SUMMARY_CELLS = 4096  # large data is searched on a straight line through each o
 _SCREENED_COUNTS = 64  # up to here a count may suit the data's own kinks, so each is tried
 _SCREEN_CELLS = 256
 _TAME = 10.0  # the curve's error over one point's: more shows as a swing between the points
+_PATTERN, _LONE_MISS = 2.0, 6.0  # standard deviations
 _PROBES = np.linspace(0, 1, 200)
 _SPECTRAL_SIZE = 160  # up to here one dense decomposition is cheaper than a sweep for each strength
 
@@ -74,11 +75,24 @@ class Judge:
             scores[count] = self.aicc(basis_of(count), strength)
         return scores
 
-    def _signal_left(self, basis: Basis, strength: float) -> float:
-        """The residuals' sum of squares that neighbours share, in units of the noise's variance."""
+    def leaves_signal(self, basis: Basis) -> bool:
+        """Whether the residuals run together, or gather in one place, as noise would not."""
+        residuals = self._residuals(basis, 0.0)
+        squares = residuals**2
+        if squares.sum() <= self._exact:
+            return False
+        return bool(
+            pattern_score(residuals[None])[0] > _PATTERN or squares.max() > _LONE_MISS**2 * squares.mean()
+        )
+
+    def _residuals(self, basis: Basis, strength: float) -> Floats:
         points = self.points
         fitted = basis.rows(points.u).times(self.regression(basis).factorise(strength).solve())[0]
-        residuals = points.targets[0] - (fitted if points.roots is None else fitted * points.roots)
+        return np.asarray(points.targets[0] - (fitted if points.roots is None else fitted * points.roots))
+
+    def _signal_left(self, basis: Basis, strength: float) -> float:
+        """The residuals' sum of squares that neighbours share, in units of the noise's variance."""
+        residuals = self._residuals(basis, strength)
         shared = residuals[1:] @ residuals[:-1]
         return float(abs(shared) * len(residuals) / (residuals @ residuals - abs(shared) + self._exact))
 

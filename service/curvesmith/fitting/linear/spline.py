@@ -176,7 +176,9 @@ class SplineModel(BasisModel):
         counts = [count for count in doublings(least, most) if count > _AMPLE_KNOTS / 4]
         scores = judge.climb(basis_of, counts)
         needed = min(scores, key=scores.__getitem__, default=0)
-        return limit if 2 * needed > most else max(ample, min(limit, 3 * needed // 2))
+        count = max(ample, min(limit, 3 * needed // 2))
+        # A feature a few points wide is beyond every count that was tried.
+        return limit if 2 * needed > most or judge.leaves_signal(basis_of(count)) else count
 
 
 @dataclass(frozen=True, kw_only=True)
