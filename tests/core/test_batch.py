@@ -157,3 +157,21 @@ def test_parallel_lines_agree_with_one_regression():
     assert_allclose(
         [overall["dof"], overall["r_squared"], overall["aic"]], [86, truth.rsquared, truth.aic + 2]
     )
+
+
+def test_smoothing_splines_keep_their_own_knots():
+    y = decays(2)
+    y[1, 4] = np.nan
+    found = answer("/v1/batch", x=X, y=y, model="spline", predict=True)
+    BatchResponse.model_validate_json(orjson.dumps(found))
+    assert found["coefficients"][-1]["value"][1] is None
+    assert found["predictions"]["y"][1] == fit(x=X, y=y[1], model="spline")["predictions"]["y"]
+
+
+def test_refusing_to_extrapolate_fails_only_the_short_series():
+    predict = {"x": [4], "extrapolate": "error"}
+    found = answer(
+        "/v1/batch", x=[[1, 2, 3, 4], [1, 2, 3]], y=[[1, 2, 3, 4], [1, 2, 3]], model="linear", predict=predict
+    )
+    assert found["predictions"]["y"] == [[4], None]
+    assert found["problems"][0]["code"] == "outside_domain"

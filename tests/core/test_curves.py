@@ -159,3 +159,26 @@ def test_a_banded_integral_has_the_dense_error():
     area = answer("/v1/integrate", curve=found["curve"], range=[0.5, 8])
     assert_allclose(area["value"], areas @ list(coefficients(found).values()))
     assert_allclose(area["stderr"], np.sqrt(areas @ found["covariance"] @ areas))
+
+
+def test_level_stretches_are_solved_and_integrated():
+    x = np.arange(10.0)
+    stairs = curve_of(x=x, y=[0, 0, 0, 0, 1, 2, 3, 3, 3, 3], model={"type": "segmented", "segments": 3})
+    assert roots(stairs, 3) == pytest.approx([6])
+    assert len(roots(stairs, 0)) == 1
+    monotone = curve_of(
+        x=x, y=[1, 2, 3, 4, 3.5, 3, 3.2, 5, 6, 7], model={"type": "spline", "monotone": "increasing"}
+    )
+    assert answer("/v1/predict", curve=monotone, x=roots(monotone, 3))["y"] == pytest.approx([3])
+    for model in ("spline", "a*x/x"):
+        level = curve_of(x=x + 1, y=[0.3] * 10, model=model)
+        assert answer("/v1/integrate", curve=level, range=[1, 10])["value"] == pytest.approx(2.7)
+
+
+def test_a_curve_whose_terms_cancel_has_an_integral():
+    curve = curve_of(
+        x=X,
+        y=X**2,
+        model={"type": "formula", "expression": "a*x^2 + b*x - c*x", "parameters": {"b": {"fixed": 1e9}}},
+    )
+    assert answer("/v1/integrate", curve=curve, range=[0, 6])["value"] == pytest.approx(72, rel=1e-6)

@@ -164,6 +164,15 @@ def test_repeated_columns_are_named():
     assert_allclose(found["predictions"]["y"], plain["predictions"]["y"])
 
 
+def test_the_equation_parses_whatever_the_columns_are_called():
+    found = fit(
+        x={"my col": [1, 2, 4, 5], "2b": [1, 0, 1, 0]},
+        y=[5, 4, 11, 10],
+        model={"type": "linear", "intercept": False},
+    )
+    assert found["equation"] == "y = 2*my_col + 3*_2b"
+
+
 def test_too_few_distinct_x():
     assert refusal(x=[1, 1, 2, 2], y=[1, 2, 3, 4], model=polynomial(2))["code"] == "too_few_points"
 

@@ -39,6 +39,7 @@ def test_the_log_scale_is_the_line_through_the_logarithms():
     assert_allclose(values(found), [np.exp(truth.params[0]), truth.params[1]])
     assert_allclose(list(found["predictions"]["confidence"].values()), np.exp(bands.conf_int().T))
     assert_allclose(list(found["predictions"]["prediction"].values()), np.exp(bands.conf_int(obs=True).T))
+    assert_allclose(values(found, "ci"), [np.exp(truth.conf_int()[0]), truth.conf_int()[1]])
     assert_allclose(metrics["r_squared_log"], truth.rsquared)
     assert_allclose(metrics["ss_residual"], np.sum((y - np.exp(truth.fittedvalues)) ** 2))
     likelihood = stats.lognorm.logpdf(y, np.sqrt(truth.ssr / 40), scale=np.exp(truth.fittedvalues)).sum()
@@ -130,3 +131,15 @@ def test_warnings_do_not_cry_wolf(n):
 def test_replicates_listed_in_order_of_y_are_no_pattern():
     y = np.arange(5)[:, None] + np.sort(np.random.default_rng(1).normal(size=(5, 30)))
     assert fit(x=np.repeat(np.arange(5.0), 30), y=y.ravel(), model="linear")["warnings"] == []
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("model", ["spline", "hat", "rbf", "segmented", "polynomial"])
+def test_outliers_have_no_say_in_a_robust_choice(model, seed):
+    x = np.linspace(0, 10, 60)
+    y = np.sin(x) + np.random.default_rng(seed).normal(0, 0.1, 60) + 5 * np.isin(np.arange(60), [10, 40])
+    found = fit(x=x, y=y, model=model, loss="bisquare")
+    assert found["metrics"]["dof"] > 40
+    assert np.abs(found["predictions"]["y"] - np.sin(x)).max() < 0.5
+    again = fit(x=x, y=y, model=found["model"], loss="bisquare")
+    assert_allclose(again["predictions"]["y"], found["predictions"]["y"], atol=1e-8)

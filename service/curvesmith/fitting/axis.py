@@ -43,7 +43,8 @@ def read_dates(texts: Sequence[Any], pointer: str) -> Positions:
             moment = datetime.fromisoformat(text + "-01" if len(text) == 7 else text)
         except (ValueError, TypeError):
             raise InvalidRequest(
-                "x must be all numbers or all ISO 8601 dates, such as 2024-03-01 or 2024-03-01T12:00:00Z.",
+                f"{pointer[1:]}/{index} is not a date that exists, in ISO 8601 form such as 2024-03-01 or "
+                "2024-03-01T12:00:00Z. Send all numbers or all dates.",
                 f"{pointer}/{index}",
             ) from None
         microseconds.append((moment - (_UTC_EPOCH if moment.tzinfo else _EPOCH)) // _MICROSECOND)

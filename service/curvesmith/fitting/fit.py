@@ -70,7 +70,7 @@ def fit_one(
 ) -> Fit:
     """Fit a single series, or raise why not. A `movable` origin goes to the least x where it must."""
     outcome = fit_series(model, [sent], method, axis, budget)
-    if movable and outcome.origin_too_far:
+    if movable and model.origin_may_move and outcome.origin_too_far:
         outcome = fit_series(model, [sent], method, axis_from_least([sent]), budget)
     for fault in outcome.failures.values():
         raise fault

@@ -51,6 +51,7 @@ class Model(Declared, ABC):
     type: str
     supports: ClassVar[frozenset[Feature]]  # one check refuses the rest
     searches: ClassVar[bool] = False  # whether fitting is a search among many local optima
+    origin_may_move: ClassVar[bool] = False  # to the least x, when a coefficient would leave float64
     family: ClassVar[str]
     equation: ClassVar[str | None] = None
     meanings: ClassVar[Mapping[str, str]] = {}

@@ -215,7 +215,10 @@ def _faults(rows: Rows, how: Preparation) -> Iterator[tuple[int, FitError]]:
         yield (
             place,
             TooFewPoints(
-                f"All {sample.n:,} points have the same x; a curve needs at least 2 distinct x.", "/x"
+                f"All {sample.n:,} points have the same x; a curve needs at least 2 distinct x."
+                + " Subtracting x_origin may have rounded them together."
+                * (sample.axis.origin != 0 and not sample.axis.has_dates),
+                "/x",
             ),
         )
     if how.log_scale:

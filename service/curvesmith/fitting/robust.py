@@ -7,7 +7,7 @@ import numpy as np
 
 from curvesmith.fitting.arrays import EPSILON, Floats, row_medians
 from curvesmith.fitting.budget import CALL_WORK, Budget
-from curvesmith.fitting.errors import FitError, NotConverged, TimeLimit
+from curvesmith.fitting.errors import NotConverged
 from curvesmith.fitting.model import Model, Solution
 from curvesmith.fitting.sample import Sample
 
@@ -16,7 +16,9 @@ Loss: TypeAlias = Literal["squares", "huber", "bisquare"]
 _HUBER = 1.345
 _BISQUARE = 4.685
 _NORMAL_MEDIAN = 0.6745
+_FAR = 2.5  # scales
 _LEAST_WEIGHT = 1e-30  # engines need positive weights; this one has no effect
+_PILOT_STEPS = 3
 _MOST_STEPS = 500
 _TOLERANCE = 1e-10  # on the change of any residual, in units of the scale
 # A change this small that has not shrunk for so many steps is the engine's own rounding.
@@ -38,14 +40,17 @@ class _State:
 
 
 def fit_robustly(model: Model, sample: Sample, loss: Loss, budget: Budget) -> tuple[Solution, Robustness]:
-    state = _settle(sample, _start(model, sample, budget), "huber", budget)
+    calm, muted = _without_spikes(sample)
+    if "auto" in vars(model).values():
+        # Choices are made on data with the outliers pulled in, never on downweighted data, which would
+        # reward passing through the rest (Oh, Nychka and Lee, Biometrika 94, 2007).
+        pilot = _state(sample, model.fit(calm, budget))
+        for _ in range(_PILOT_STEPS):
+            pilot = _state(sample, model.refit(_reweighted(muted, pilot, "huber"), pilot.solution, budget))
+        model = model.fit(sample.with_y(_pseudo_data(sample, pilot)), budget).model
+    state = _settle(sample, _state(sample, model.fit(muted, budget)), "huber", budget)
     if loss == "bisquare":
         state = _settle(sample, state, loss, budget)
-    if state.solution.model != model:
-        # The outliers had a say in every "auto". Choose again now that they are known.
-        chosen = model.fit(_reweighted(sample, state, loss), budget)
-        if chosen.model != state.solution.model:
-            state = _settle(sample, _state(sample, chosen), loss, budget)
 
     solution = state.solution
     standardised = state.residuals / state.scale
@@ -97,28 +102,28 @@ def _reweighted(sample: Sample, state: _State, loss: Loss) -> Sample:
     return _with_weights(sample, _weights(state.residuals / state.scale, loss))
 
 
-def _start(model: Model, sample: Sample, budget: Budget) -> _State:
-    """Least squares; but a search can settle on a spike, so it first gets the data with spikes muted."""
-    if model.searches and sample.x.ndim == 2 and sample.n >= 9:
-        try:
-            return _state(sample, model.fit(_with_weights(sample, _spike_weights(sample)), budget))
-        except TimeLimit:
-            raise
-        except FitError:
-            pass
-    return _state(sample, model.fit(sample, budget))
+def _pseudo_data(sample: Sample, state: _State) -> Floats:
+    fitted = state.solution.fitted
+    reach = _FAR * state.scale / _weighted(sample, np.ones(1))
+    return np.clip(sample.y, fitted - reach, fitted + reach)
 
 
-def _spike_weights(sample: Sample) -> Floats:
-    """Small where a point stands far from the median of its five nearest in order of x."""
+def _without_spikes(sample: Sample) -> tuple[Sample, Sample]:
+    """The sample with each point that stands far from its four neighbours pulled in, and with it muted.
+
+    Least squares would follow such spikes, and a search would settle on one.
+    """
+    if sample.x.ndim == 3 or sample.n < 9:
+        return sample, sample
     y = sample.in_order(sample.y)
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(y, ((0, 0), (2, 2)), "reflect"), 5, axis=1)
-    jumps = y - np.sort(windows, axis=2)[..., 2]
-    usual = _scale(sample, np.diff(y, axis=1))
-    weights = _weights(jumps / (2 * usual), "huber") ** 2
+    a, b, c, d, e = (np.pad(y, ((0, 0), (2, 2)), "reflect")[:, k : k + sample.n] for k in range(5))
+    low = np.maximum(np.minimum(a, b), np.minimum(d, e))
+    high = np.minimum(np.maximum(a, b), np.maximum(d, e))
+    jumps = y - np.clip(c, np.minimum(low, high), np.maximum(low, high))  # from the median of the five
     if sample.order is not None:
-        np.put_along_axis(weights, np.broadcast_to(sample.order, y.shape), weights.copy(), axis=1)
-    return weights
+        np.put_along_axis(jumps, np.broadcast_to(sample.order, y.shape), jumps.copy(), axis=1)
+    share = np.maximum(np.abs(jumps) / (_FAR * _scale(sample, np.diff(y, axis=1))), 1) ** -2
+    return sample.with_y(sample.y - jumps * (1 - share)), _with_weights(sample, share**2)
 
 
 def _settle(sample: Sample, state: _State, loss: Loss, budget: Budget) -> _State:

@@ -62,10 +62,15 @@ class Sample:
         )
 
     def reweighted(self, weights: Floats) -> "Sample":
-        """The same points under other weights, without sorting or scanning x again."""
-        sample = replace(self, weights=weights)
-        vars(sample).update({name: vars(self)[name] for name in ("x_range", "order") if name in vars(self)})
-        return sample
+        return self._on_same_x(replace(self, weights=weights))
+
+    def with_y(self, y: Floats) -> "Sample":
+        return self._on_same_x(replace(self, y=y))
+
+    def _on_same_x(self, other: "Sample") -> "Sample":
+        """Spare `other` from sorting and scanning x again."""
+        vars(other).update({name: vars(self)[name] for name in ("x_range", "order") if name in vars(self)})
+        return other
 
     def require_points(self, needed: int, model: str) -> None:
         if self.n < needed:

@@ -6,26 +6,29 @@ Parts travel as pickles between the service's own processes. No route leads to t
 import pickle
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 
 from curvesmith.fitting.arrays import Flags, Ints
 from curvesmith.fitting.axis import Axis
-from curvesmith.fitting.budget import Budget, require_at_most
+from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.errors import InvalidRequest
 from curvesmith.fitting.fit import fit_series, overall_sums, require_support
+from curvesmith.fitting.inference.prediction import beyond_the_data
 from curvesmith.fitting.inference.result import Method
 from curvesmith.fitting.linear.polynomial import Linear, Polynomial
 from curvesmith.fitting.observations import Failures, Observations, axis_from_least, choose_axis
 from curvesmith.operations.calls import Call, Reply, Split
 from curvesmith.operations.intent import features_of, method_of
+from curvesmith.operations.predictions import require_response_fits
 from curvesmith.operations.replies import json_reply, read_request
 from curvesmith.operations.report import Report, row_numbers
 from curvesmith.operations.sections import Each, Section, join, only, warning_of
 from curvesmith.operations.series import groups_of
 from curvesmith.schemas.models import as_json
-from curvesmith.schemas.requests import BatchRequest
+from curvesmith.schemas.requests import BatchRequest, Predict
 from curvesmith.schemas.responses import Metrics
 
 PART, JOIN = "batch part", "batch join"
@@ -77,9 +80,11 @@ def batch(call: Call, budget: Budget) -> Reply | Split:
     groups, failures = groups_of(request, budget)
     count = len(request.y)
     numbers = row_numbers(request, count, sum(group.y.size for group in groups), len(groups[0].variables))
-    require_at_most(numbers, budget.limits.response_numbers, "numbers in its response")
+    require_response_fits(numbers, budget)
     axis = choose_axis(groups, request.x_origin)
-    movable = request.x_origin is None and model.searches and groups[-1].x.ndim == 2 and groups[-1].x.size
+    movable = (
+        request.x_origin is None and model.origin_may_move and groups[-1].x.ndim == 2 and groups[-1].x.size
+    )
     nearer = axis_from_least(groups) if movable else axis
     bare = request.model_copy(update=dict.fromkeys(("x", "y", "sigma", "weights", "x_sigma")))
     job = _Job(bare, method_of(request), axis, count, failures, groups, None if nearer == axis else nearer)
@@ -132,10 +137,20 @@ def _cut(job: _Job) -> Iterator[list[Observations]]:
 
 def _fit(job: _Job, budget: Budget) -> _Findings:
     outcome = fit_series(job.request.model, job.groups, job.method, job.axis, budget)
-    stacks = []
+    request, stacks = job.request, []
+    strict = isinstance(request.predict, Predict) and request.predict.extrapolate == "error"
+    if strict:  # which must fail only the series concerned
+        request = request.model_copy(
+            update={"predict": request.predict.model_copy(update={"extrapolate": "null"})}
+        )  # type: ignore[union-attr]
     for fit in outcome.fits:
         places = fit.rows.sent.indices
-        sections, notices = Report(fit, job.request, budget, job.count / len(places)).for_stack()
+        sections, notices = Report(fit, request, budget, job.count / len(places)).for_stack()
+        for place, outside in zip(
+            places.tolist(), cycle(sections["predictions"]["extrapolated"] if strict else ())
+        ):
+            if len(outside):
+                outcome.failures.setdefault(place, beyond_the_data(outside))
         warnings = [
             (
                 warning_of(notice),
@@ -157,12 +172,6 @@ def _finish(job: _Job, parts: list[_Findings], budget: Budget) -> Reply | Split:
     failed = np.zeros(job.count, bool)
     failed[list(failures)] = True
     stacks = [stack for part in parts for stack in part.stacks]
-    if len({tuple(entry["name"] for entry in stack.sections["coefficients"]) for stack in stacks}) > 1:
-        raise InvalidRequest(
-            "These series would get different numbers of coefficients; set the model's count so that "
-            "all agree.",
-            "/model",
-        )
     places = [stack.places for stack in stacks]
     answer = _models(job, stacks, failed)
     answer |= join([stack.sections for stack in stacks], places, failed) or _nothing_fitted(job)

@@ -9,6 +9,7 @@ from curvesmith.fitting.observations import Observations, choose_axis
 from curvesmith.fitting.ranking import Ranking, default_candidates, rank
 from curvesmith.operations.calls import Call, Reply
 from curvesmith.operations.intent import features_of, method_of, observations_of
+from curvesmith.operations.predictions import require_response_fits
 from curvesmith.operations.replies import json_reply, read_request
 from curvesmith.operations.report import Report, equations_of, row_numbers
 from curvesmith.operations.sections import Section, only, warning_of
@@ -70,7 +71,7 @@ def compare(call: Call, budget: Budget) -> Reply:
 def _admitted(request: PointsRequest, budget: Budget) -> Observations:
     sent = observations_of(request, budget)
     numbers = row_numbers(request, 1, sent.y.size, len(sent.variables))
-    require_at_most(numbers, budget.limits.response_numbers, "numbers in its response")
+    require_response_fits(numbers, budget)
     return sent
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from curvesmith.fitting.arrays import Floats
 from curvesmith.fitting.axis import Axis
-from curvesmith.fitting.budget import Budget, require_at_most
-from curvesmith.fitting.errors import InvalidRequest, Notice, quote
+from curvesmith.fitting.budget import Budget
+from curvesmith.fitting.errors import InvalidRequest, LimitExceeded, Notice, quote
 from curvesmith.fitting.inference.fitted import FittedCurve, Scatter
 from curvesmith.fitting.inference.prediction import UNKNOWN_SCATTER, Prediction, Wanted
 from curvesmith.fitting.inference.spacing import Spacing
@@ -39,9 +39,17 @@ def numbers_each(asked: Predict, has_x: bool, variables: int) -> int:
     return 1 + has_x * variables + 4 * asked.bands + bool(asked.derivative)
 
 
+def require_response_fits(numbers: int, budget: Budget) -> None:
+    if numbers > budget.limits.response_numbers:
+        raise LimitExceeded(
+            f"This request has {numbers:,} numbers in its response and the limit is "
+            f"{budget.limits.response_numbers:,}; predict at fewer x (grid, ahead), or include less."
+        )
+
+
 def require_room(numbers: int, budget: Budget, scale: float = 1.0) -> None:
     """`scale` is how many times larger the whole response is than this part of it."""
-    require_at_most(round(numbers * scale), budget.limits.response_numbers, "numbers in its response")
+    require_response_fits(round(numbers * scale), budget)
     budget.spend(30 * numbers, "the number of predictions")
 
 

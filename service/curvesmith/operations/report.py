@@ -1,5 +1,6 @@
 """The sections of a fit response, for a stack of series."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -43,9 +44,10 @@ def row_numbers(request: AnyRequest, series: int, rows: int, variables: int) -> 
 def equations_of(fit: Fit) -> Each:
     sample = fit.rows.sample
     origin = sample.axis.origin
-    variables = [
-        centred(name, origin) if isinstance(origin, float | int) else name for name in sample.variables
-    ]
+    names = [re.sub(r"\W|^(?=\d)", "_", name) for name in sample.variables]  # as a formula could have them
+    if len(set(names)) < len(names):
+        names = [f"{name}_{place}" for place, name in enumerate(names, 1)]
+    variables = [centred(name, origin) if isinstance(origin, float | int) else name for name in names]
     sides = fit.solution.curve.equations(variables)
     return Each([None] if sides is None else ["y = " + side for side in sides])
 

@@ -5,6 +5,7 @@ Anything else is the same for every series.
 """
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,10 @@ def join(sections: Sequence[Any], places: Sequence[Ints], failed: Flags) -> Any:
             name: join([(section or {}).get(name) for section in sections], places, failed) for name in names
         }
     if type(first) is list:
-        return [join(entries, places, failed) for entries in zip(*sections, strict=True)]
+        # A smoothing spline has as many coefficients as its series needs; the others' are null.
+        return [
+            join(entries, places, failed) for entries in zip_longest(*(section or () for section in sections))
+        ]
     if not isinstance(first, np.ndarray | Each):
         return first
     whole = not failed.any() and len(present) == len(sections)

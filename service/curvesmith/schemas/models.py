@@ -30,6 +30,8 @@ def read_model(sent: Any, pointer: str = "/model") -> Model:
         place = f"{pointer}/type"
     else:
         raise InvalidFields([(pointer, 'Should be a name, a formula, or an object with a "type".')])
+    if sent["type"] == "auto":
+        raise InvalidFields([(place, '"auto" stands alone; leave out `models` to rank the whole library.')])
     if sent["type"] not in MODELS:
         advice = suggestion(sent["type"], MODELS) or " GET /v1/models lists them; a formula must use x."
         raise InvalidFields([(place, f"There is no model {quote(sent['type'])}.{advice}")])

@@ -31,7 +31,7 @@ MOST_DERIVED = 50
 
 class Strict(BaseModel):
     model_config: ClassVar[ConfigDict] = ConfigDict(
-        strict=True, extra="forbid", frozen=True, allow_inf_nan=False
+        strict=True, extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True
     )
 
 

@@ -13,7 +13,7 @@ Position = float | str | None
 
 
 class Response(BaseModel):
-    model_config: ClassVar[ConfigDict] = ConfigDict(extra="forbid")
+    model_config: ClassVar[ConfigDict] = ConfigDict(extra="forbid", defer_build=True)
 
 
 class Coefficient(Response):

@@ -8,7 +8,7 @@ from curvesmith.fitting.arrays import EPSILON, Flags, Floats, Ints
 from curvesmith.fitting.budget import CALL_WORK, Budget, require_at_most
 from curvesmith.fitting.inference.fitted import FittedCurve, Scatter
 from curvesmith.fitting.inference.prediction import band
-from curvesmith.fitting.inference.survey import Survey, narrow, survey
+from curvesmith.fitting.inference.survey import LEVEL, Survey, narrow, survey
 
 _FURTHEST = 1e6  # spans of the data: an interval that is still open there has no end
 
@@ -59,8 +59,15 @@ def find_crossings(fitted: FittedCurve, y: Floats, low: float, high: float, budg
     targets = np.concatenate([touched, crossed])
     x = np.concatenate([cells.x[nodes], np.where(rising, far, near)])
     by_target = np.lexsort((x, targets))
+    targets, x = targets[by_target], x[by_target]
+    # Rounding can cross y many times along a level stretch.
+    between = x[:-1] + np.diff(x) * np.array([[0.382], [0.77]])
+    departure = np.abs(fitted.curve.values(between.reshape(1, -1)).reshape(between.shape) - y[targets[1:]])
+    new = np.r_[True, (targets[1:] != targets[:-1]) | ~(departure <= LEVEL * cells.height).all(axis=0)][
+        : len(x)
+    ]
     finite = cells.y[np.isfinite(cells.y)]
-    return Crossings(targets[by_target], x[by_target], y > (np.median(finite) if len(finite) else np.nan))
+    return Crossings(targets[new], x[new], y > (np.median(finite) if len(finite) else np.nan))
 
 
 def _rounding(cells: Survey) -> Floats:
@@ -68,9 +75,9 @@ def _rounding(cells: Survey) -> Floats:
     slopes = np.nan_to_num(np.abs(np.diff(cells.y) / np.diff(cells.x)), posinf=0)
     gentler = np.minimum(np.r_[slopes[:1], slopes], np.r_[slopes, slopes[-1:]])
     size = np.abs(cells.y)
-    slack = 4 * EPSILON * size
+    slack = 16 * EPSILON * size
     slack[[0, -1]] += (
-        4 * EPSILON * gentler[[0, -1]] * (cells.x[-1] - cells.x[0]) * (size[[0, -1]] < 1e-9 * np.nanmax(size))
+        4 * EPSILON * gentler[[0, -1]] * (cells.x[-1] - cells.x[0]) * (size[[0, -1]] < 1e-9 * cells.height)
     )
     return np.asarray(np.nan_to_num(slack, posinf=0))
 

@@ -49,11 +49,27 @@ def estimate(fit: Fit, asked: Mapping[str, str], profile: bool, budget: Budget) 
     errors = np.sqrt(variances) * np.sqrt(uncertainty.variance_factor)[:, None]
     quantile = uncertainty.quantile(fit.method.confidence)
     intervals = values[..., None] + (errors * quantile[:, None])[..., None] * (-1.0, 1.0)
+    if uncertainty.log_scale:
+        _transform_factors(fit, values, intervals)
     p_values = 2 * special.stdtr(uncertainty.dof[:, None], -np.abs(values / errors))
     estimates = Estimates(names, values, errors, intervals, p_values)
     return (
         _profiled(fit, estimates, quantile**2 * uncertainty.variance_factor, budget) if profile else estimates
     )
+
+
+def _transform_factors(fit: Fit, values: Floats, intervals: Floats) -> None:
+    """On the log scale, a factor of the whole curve was fitted as its logarithm, and so is its interval."""
+    sample, count = fit.rows.sample, len(fit.solution.names)
+    rows = np.linspace(0, sample.n - 1, 7).astype(np.intp)
+    shares = (
+        fit.solution.curve.gradient(sample.x[:, rows]).values
+        * values[:, None, :count]
+        / fit.fitted[:, rows, None]
+    )
+    factors = np.nonzero((np.abs(shares - 1) < 1e-12).all(axis=1))
+    value = values[factors][:, None]
+    intervals[factors] = value * np.exp(intervals[factors] / value - 1)
 
 
 def _profiled(fit: Fit, estimates: Estimates, rise: Floats, budget: Budget) -> Estimates:

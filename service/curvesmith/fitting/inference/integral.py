@@ -48,7 +48,8 @@ def integrate(fitted: FittedCurve, low: float, high: float, budget: Budget) -> t
                 (middles > starts) & (middles < ends) | (np.abs(whole) <= 1e-7 * size), left + right, np.nan
             ).sum()
         )
-        done = np.abs(left + right - whole) <= _TOLERANCE * size
+        # Cells that go on multiplying are chasing the curve's own rounding, so the tolerance grows with them.
+        done = np.abs(left + right - whole) <= _TOLERANCE * size * max(1, 4 * len(starts) / len(cells.x)) ** 2
         total += (left + right)[done].sum()
         settled.append((starts[done], ends[done]))
         if done.all():
@@ -62,8 +63,8 @@ def integrate(fitted: FittedCurve, low: float, high: float, budget: Budget) -> t
 def _defined(area: float | Floats) -> float:
     if not np.isfinite(area):
         raise OutsideDomain(
-            "The curve is undefined or has a pole in this range, so it has no integral there; use a range "
-            "over which it is finite.",
+            "The curve has a pole or no value (as at a smoother's null edges) somewhere in this range, so it "
+            "has no integral there; use a range over which it is finite.",
             "/range",
         )
     return float(area)

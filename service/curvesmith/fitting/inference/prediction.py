@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Flags, Floats
+from curvesmith.fitting.arrays import Flags, Floats, Ints
 from curvesmith.fitting.budget import CALL_WORK, Budget
 from curvesmith.fitting.errors import InvalidRequest, Notice, OutsideDomain
 from curvesmith.fitting.inference.fitted import FittedCurve, Scatter
@@ -84,6 +84,14 @@ def band(fitted: FittedCurve, y: Floats, variances: Floats) -> Band:
     return (y * np.exp(-reach), y * np.exp(reach)) if fitted.uncertainty.log_scale else (y - reach, y + reach)
 
 
+def beyond_the_data(indices: Ints) -> OutsideDomain:
+    return OutsideDomain(
+        f"{len(indices):,} of the x to predict lie outside the data's range, the first at index "
+        f"{indices[0]}. "
+        'Keep to the range, or choose another "extrapolate".'
+    )
+
+
 def _confined(fitted: FittedCurve, x: Floats, policy: Policy) -> tuple[Floats, Flags | None, Flags | None]:
     """Where to evaluate, which points lie beyond the data, and which get no value."""
 
@@ -99,11 +107,7 @@ def _confined(fitted: FittedCurve, x: Floats, policy: Policy) -> tuple[Floats, F
     if outside is None or policy == "extend":
         return x, outside, void
     if policy == "error":
-        raise OutsideDomain(
-            f"{int(outside.any(axis=0).sum()):,} of the x to predict lie outside the data's range, "
-            "the first at "
-            f'index {int(outside.any(axis=0).argmax())}. Keep to the range, or choose another "extrapolate".'
-        )
+        raise beyond_the_data(np.flatnonzero(outside.any(axis=0)))
     if policy == "null":
         void = outside if void is None else void | outside
     return np.clip(x, low, high), outside, void

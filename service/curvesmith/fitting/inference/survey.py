@@ -11,6 +11,7 @@ from curvesmith.fitting.errors import LimitExceeded
 from curvesmith.fitting.inference.fitted import FittedCurve
 
 _CELLS = 512
+LEVEL = 1e-12  # a change this small beside the curve's height may be rounding
 _CUTS_AT_ONCE = 512
 _MOST_NODES = 1 << 21
 _POLE_HEIGHT = 1e5  # how far a value must exceed those a cell away to be a pole's
@@ -23,6 +24,7 @@ class Survey:
     x: Floats  # ascending
     y: Floats  # NaN where the curve is undefined or infinite
     poles: Floats  # each lies in the cell that starts there
+    height: float  # of the curve over its data, which sets the size of its rounding
 
 
 def narrow(near: Floats, far: Floats, is_near: Callable[[Floats], Flags]) -> tuple[Floats, Floats]:
@@ -63,14 +65,15 @@ def survey(fitted: FittedCurve, low: float, high: float, budget: Budget) -> Surv
     def values(x: Floats) -> Floats:
         return curve.values(charge(x)).reshape(x.shape)
 
-    def signs(x: Floats) -> Floats:
-        return np.sign(curve.derivative(charge(x), 1)).reshape(x.shape)
+    def slopes(x: Floats) -> Floats:
+        return curve.derivative(charge(x), 1).reshape(x.shape)
 
-    x = _first_nodes(fitted, low, high)
+    first, last = (float(end[0]) for end in fitted.x_range)
+    x = _first_nodes(fitted, low, high, first, last)
     if not fitted.has_derivative:
-        return Survey(x, values(x), np.empty(0))  # straight between its landmarks
-    x = _resolved(x, signs)
-    y, direction = values(x), signs(x)
+        return Survey(x, values(x), np.empty(0), 0.0)  # straight between its landmarks
+    height = np.nan_to_num(np.abs(values(np.linspace(first, last, 17))), posinf=0).max()
+    x, y, direction = _resolved(x, values, slopes, height)
     defined = np.isfinite(y)
     edges = np.flatnonzero(defined[:-1] != defined[1:])
     turns = np.flatnonzero(direction[:-1] * direction[1:] < 0)
@@ -79,24 +82,25 @@ def survey(fitted: FittedCurve, low: float, high: float, budget: Budget) -> Surv
     leaps = np.flatnonzero((direction[:-1] == direction[1:]) & against)
     found = [
         narrow(x[edges], x[edges + 1], lambda at: np.isfinite(values(at)) == defined[edges]),
-        narrow(x[turns], x[turns + 1], lambda at: signs(at) == direction[turns]),
+        narrow(x[turns], x[turns + 1], lambda at: slopes(at) * direction[turns] > 0),
         narrow(x[leaps], x[leaps + 1], lambda at: (values(at) - y[leaps]) * direction[leaps] >= 0),
     ]
     before, after = (np.concatenate(ends) for ends in zip(*found, strict=True))
     if not len(before):
-        return Survey(x, y + 0 * y, x[np.isinf(y)])
+        return Survey(x, y + 0 * y, x[np.isinf(y)], height)
     cells = np.concatenate([edges, turns, leaps])
     # A node may itself lie next to the pole, so the lower of the cell's ends sets the standard.
     standard = np.fmax(np.fmin(np.abs(y[cells]), np.abs(y[cells + 1])), np.nanquantile(np.abs(y), 0.9))
     towering = np.fmax(np.abs(values(before)), np.abs(values(after))) > _POLE_HEIGHT * standard
     nodes = np.unique(np.concatenate([x, before, after]))
     heights = values(nodes)
-    return Survey(nodes, heights + 0 * heights, np.union1d(before[towering], nodes[np.isinf(heights)]))
+    return Survey(
+        nodes, heights + 0 * heights, np.union1d(before[towering], nodes[np.isinf(heights)]), height
+    )
 
 
-def _first_nodes(fitted: FittedCurve, low: float, high: float) -> Floats:
+def _first_nodes(fitted: FittedCurve, low: float, high: float, first: float, last: float) -> Floats:
     """Even over the range and over the data, and geometric from their ends, for x that spans decades."""
-    first, last = (float(end[0]) for end in fitted.x_range)
     even = (np.arange(_CELLS) + 0.4 * np.sin(np.arange(_CELLS) ** 2)) / _CELLS
     offsets = (high - low) * np.geomspace(1e-12, 1, 120)
     marks = np.unique(fitted.curve.landmarks())
@@ -118,21 +122,22 @@ def _first_nodes(fitted: FittedCurve, low: float, high: float) -> Floats:
     return np.unique(nodes[(nodes >= low) & (nodes <= high)])
 
 
-def _resolved(x: Floats, signs: Callable[[Floats], Floats]) -> Floats:
-    """Split the cells until doing so shows no more turning points."""
+def _resolved(
+    x: Floats, values: Callable[[Floats], Floats], slopes: Callable[[Floats], Floats], height: float
+) -> tuple[Floats, Floats, Floats]:
+    """Split the cells until doing so shows no more turning points. Gives x, y and the sign of the slope."""
 
     def turns(direction: Floats) -> int:
         return int(np.count_nonzero(direction[:-1] * direction[1:] < 0))
 
-    direction = signs(x)
-    while True:
+    nodes = np.array([x, values(x), slopes(x)])
+    while nodes.shape[1] <= _MOST_NODES:
+        x = nodes[0]
         middles = x[:-1] + np.diff(x) * _SPLIT
-        places = np.arange(1, len(x))
-        finer = np.insert(direction, places, signs(middles))
-        if turns(finer) <= turns(direction):
-            return x
-        x, direction = np.insert(x, places, middles), finer
-        if len(x) > _MOST_NODES:
-            raise LimitExceeded(
-                "The curve turns too often in this range to follow; use a shorter range.", "/range"
-            )
+        nodes = np.insert(nodes, np.arange(1, len(x)), [middles, values(middles), slopes(middles)], axis=1)
+        # On a level stretch the slope is rounding, whose sign would change however fine the cells.
+        level = np.abs(nodes[2]) * (x[-1] - x[0]) / len(x) < LEVEL * np.fmax(np.abs(nodes[1]), height)
+        direction = np.where(level, 0, np.sign(nodes[2]))
+        if turns(direction) <= turns(direction[::2]):
+            return x, nodes[1, ::2], direction[::2]
+    raise LimitExceeded("The curve turns too often in this range to follow; use a shorter range.", "/range")

@@ -28,6 +28,8 @@ else:
 class EntryBased(FormulaBased):
     """Subclasses look their entry up, or build it from their options."""
 
+    origin_may_move = True
+
     @property
     @abstractmethod
     def entry(self) -> Entry: ...
