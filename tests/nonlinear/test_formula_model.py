@@ -127,24 +127,32 @@ def test_a_line_on_unix_times_is_exact():
     assert "not_identifiable" not in warning_codes(response)
 
 
-@pytest.mark.parametrize("model", ["a*exp(-k*x) + c", "a*(1 - exp(-k*x)) + c"])
-@pytest.mark.parametrize("origin", [2000, 1.7e9])
-def test_the_origin_moves_when_the_coefficients_at_zero_are_out_of_reach(model, origin):
-    response = fit(x=origin + X, y=DECAY, model=model)
-    assert response["data"]["x_origin"] == origin
+@pytest.mark.parametrize("model", ["a*exp(-k*x) + c", "a*(1 - exp(-k*x)) + c", "a*2^(-x*k/log(2)) + c"])
+@pytest.mark.parametrize("origin", [400, 2000, 1.7e9])
+def test_coefficients_out_of_reach_at_zero_ask_for_an_origin(model, origin):
+    problem = refusal(x=origin + X, y=DECAY, model=model)
+    assert problem["code"] == "outside_domain"
+    assert "x_origin" in problem["detail"]
+    response = fit(x=origin + X, y=DECAY, model=model, x_origin=origin)
     assert coefficients(response)["k"] == pytest.approx(1, rel=0.01)
 
 
-def test_the_origin_moves_before_an_error_overflows():
-    response = fit(x=400 + X, y=DECAY, model="a*2^(-x/h) + c")
-    assert None not in coefficients(response, "stderr").values()
-    assert coefficients(response)["h"] == pytest.approx(np.log(2), rel=0.01)
+@pytest.mark.parametrize(("origin", "moved_to"), [(300, 0), (2000, 2000), (1.7e9, 1.7e9)])
+def test_the_origin_of_a_library_model_moves_only_when_it_must(origin, moved_to):
+    response = fit(x=origin + X, y=DECAY, model="exponential_decay")
+    assert response["data"]["x_origin"] == moved_to
+    assert all(coefficients(response, "stderr").values())
 
 
-def test_the_origin_stays_when_moving_it_would_change_the_model():
-    problem = refusal(x=2000 + X, y=DECAY, model="a*exp(-k*x) + c/x")
+@pytest.mark.parametrize("fit_scale", ["linear", "log"])
+@pytest.mark.parametrize(
+    "x", [2001 + np.arange(12.0), np.linspace(1e9, 2e9, 12)], ids=["years", "large unit"]
+)
+def test_a_power_whose_amplitude_leaves_float64_is_refused(x, fit_scale):
+    y = (x / x[0]) ** (200 if x[0] < 1e4 else 40) * (1 + 0.01 * NOISE[:12])
+    problem = refusal(x=x, y=y, model="power", fit_scale=fit_scale)
     assert problem["code"] == "outside_domain"
-    assert "x_origin" in problem["detail"]
+    assert "units" in problem["detail"]
 
 
 @pytest.mark.parametrize(
@@ -152,17 +160,24 @@ def test_the_origin_stays_when_moving_it_would_change_the_model():
     [
         ("a*b*exp(-k*x) + c", DECAY, ["a", "b"], 0.011),
         ("a*exp(-k*x) + c + 0*b", DECAY, ["b"], 0.011),
+        ("a*x + 0*exp(b*x)", 2 * X, ["b"], 1e-12),
         ("a/(1 + exp(-k*(x - m)))", 1.0 * (X > 2.01), ["k", "m"], 1e-9),
         ("v*x/(k + x)", 2 * X, ["v", "k"], 1e-9),
         ("h*exp(-((x - m)/w)^2) + c", 0 * X + 3, ["m", "w"], 1e-12),
     ],
-    ids=["product", "unused", "perfect step", "no saturation", "no peak"],
+    ids=["product", "unused", "only one unused", "perfect step", "no saturation", "no peak"],
 )
 def test_undetermined_parameters_are_named_and_the_curve_is_right(model, y, names, rmse):
     response = fit(x=X, y=y, model=model)
     assert flagged(response, "not_identifiable") == names
     assert [name for name, stderr in coefficients(response, "stderr").items() if stderr is None] == names
     assert response["metrics"]["rmse"] < rmse
+
+
+def test_a_peak_whose_centre_drifts_off_gives_its_limiting_exponential():
+    response = fit(x=X, y=np.exp(-X), model="gaussian")
+    assert "height" in flagged(response, "not_identifiable")
+    assert response["metrics"]["rmse"] < 1e-3
 
 
 def test_a_formula_does_not_fit_its_own_rounding():

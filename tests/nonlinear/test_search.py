@@ -90,6 +90,14 @@ def test_five_overlapping_peaks_on_a_slope_come_out_in_order(sign):
         )
 
 
+def test_a_wild_fit_that_rounding_blurs_does_not_end_the_search():
+    formula = "b + (t - b)*(f/(1 + 10^((m - x)*u)) + (1 - f)/(1 + 10^((n - x)*v)))"
+    x = np.linspace(-10, -3, 60)
+    y = 0.4 / (1 + 10 ** ((-8.5 - x) * 1.4)) + 0.6 / (1 + 10 ** ((-5.1 - x) * 1.2))
+    for seed in range(6):
+        assert fit(x=x, y=y + 0.002 * noise(60, seed), model=formula)["metrics"]["rmse"] < 0.003
+
+
 def test_constants_in_a_formula_set_the_scale_too():
     volts = np.linspace(0, 0.7, 40)
     amps = 3e-9 * np.expm1(1.602e-19 * volts / (1.6 * 1.381e-23 * 300))

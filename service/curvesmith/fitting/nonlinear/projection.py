@@ -70,9 +70,9 @@ class Projection:
         self._limits = np.array(self.linear_bounds).T if limited else None
 
         parts = [*self.columns, offset]
-        pairs = [
-            (j, k) for j, name in enumerate(bounds) for k, part in enumerate(parts) if name in part.names
-        ]
+        holders = [[k for k, part in enumerate(parts) if name in part.names] for name in bounds]
+        # A parameter that a factor of zero has removed still needs its row, of zeros.
+        pairs = [(j, k) for j, places in enumerate(holders) for k in places or [len(columns)]]
         self._slopes = Program(
             [*self.columns, *(differentiate(parts[k], self.names[j]) for j, k in pairs), offset]
         )

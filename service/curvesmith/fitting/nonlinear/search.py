@@ -59,7 +59,7 @@ class Search:
             confirmed = np.zeros(len(every), bool)  # one way of building says nothing of the others
         else:
             confirmed = self._race(every, scout, scout.fresh(count, winners, {})) >= needed
-        unclear = every[~self._is_exact(self._best) & ~(confirmed & self._is_clear())]
+        unclear = every[~self._is_exact(scout, self._best) & ~(confirmed & self._is_clear())]
         for part in blocks(len(unclear), 4 * (scout.few.n + self._projection.width**2)):
             self._persist(unclear[part])
             if size > 1:
@@ -99,7 +99,7 @@ class Search:
             patience = np.where(doubt, 4 if size > 2 else 3, 1)
             patience += (agreements < 2) - 2 * (agreements >= fresh / 2)
             patience += self._spare < _TELLING  # so few residuals cannot show a pattern
-            going = (idle < patience) & ~self._is_exact(best)
+            going = (idle < patience) & ~self._is_exact(scout, best)
             series, idle, agreements = series[going], idle[going], agreements[going]
             if not series.size:
                 return
@@ -185,8 +185,13 @@ class Search:
         return ranks
 
     @staticmethod
-    def _is_exact(fit: Linearisation) -> Flags:
-        return fit.cost <= (100 * fit.rounding) ** 2
+    def _is_exact(scout: Scout, fit: Linearisation) -> Flags:
+        """Whether only rounding is left; but a wild fit whose terms cancel has a great deal of that."""
+        exact = fit.cost <= (100 * fit.rounding) ** 2
+        if np.count_nonzero(exact):
+            y = scout.points.weigh(scout.points.y)
+            exact &= fit.cost <= 1e-20 * np.vecdot(y, y)
+        return exact
 
     def _has_pattern(self, scout: Scout, fit: Linearisation) -> Flags:
         if not self._plan.ordered:

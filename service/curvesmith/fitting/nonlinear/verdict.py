@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Flags, Floats, take_series
+from curvesmith.fitting.arrays import Flags, Floats, Ints, take_series
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.covariance import DenseCovariance
 from curvesmith.fitting.errors import FitError, NotConverged, Notice, OriginTooFar, OutsideDomain
@@ -18,11 +18,15 @@ from curvesmith.fitting.nonlinear.problem import Problem
 from curvesmith.fitting.nonlinear.projection import Linearisation
 from curvesmith.fitting.sample import Sample
 
-_FARTHEST_EXPONENT = 300.0  # an amplitude beyond e to this power has a variance beyond float64
+_FARTHEST_EXPONENT = 345.0  # an amplitude beyond e to this power has a variance beyond float64
 _CLEARLY = 1e-3  # a share of the cost
 _TOO_FAR = (
     "The data lies so far from x = 0 that the coefficients there need more range or more digits than "
     "numbers have. Set x_origin to about the least x, or write the formula around a point inside the data."
+)
+_OUT_OF_RANGE = (
+    "A coefficient of this fit is too large or too small for numbers to hold it and its error. Send x and y "
+    "in units that bring them nearer to 1, or write the formula around a point inside the data."
 )
 _UNDEFINED = (
     "No parameter values were found at which the formula is finite at every x (and positive, under "
@@ -58,24 +62,27 @@ class Verdict:
     def failures(self, sample: Sample, settled: Flags, rank: Floats, budget: Budget) -> dict[int, FitError]:
         optimum, end = self.optimum, self.end
         deficient = rank < len(self.problem.bounds)
-        too_far = optimum.exponent > _FARTHEST_EXPONENT
-        if np.count_nonzero(
-            doubtful := (deficient | self._rounded | ~settled | _is_extreme(end.values)) & ~too_far
-        ):
-            too_far |= self._better_from_nearby(sample, doubtful, budget)
+        too_far, extreme = optimum.exponent > _FARTHEST_EXPONENT, self._is_extreme()
+        if np.count_nonzero(doubtful := (deficient | self._rounded | ~settled | extreme) & ~too_far):
+            low, high = self.points.position.min(axis=1), self.points.position.max(axis=1)
+            far = np.maximum(low, -high) > 2 * (high - low)
+            too_far |= self._better_from(low, sample, np.flatnonzero(doubtful & far), extreme, budget)
+            # As a centre drifts off towards a limiting curve, its amplitude grows in any units.
+            extreme &= ~(deficient & self.problem.plan.locates)
         # The formula as it is written must give the fit that the search found in another form.
         kept = end.cost - 100 * end.blur(self.points.n) <= optimum.cost * (1 + 1e-4)
-        settled = settled | (end.cost >= optimum.cost * (1 - 1e-7))  # as at a kink, where steps only bounce
+        at_rest = (
+            settled | deficient | (end.cost >= optimum.cost * (1 - 1e-7))
+        )  # at a kink, steps only bounce
+        undefined = np.isinf(optimum.cost)
         failures: dict[int, FitError] = {}
-        for index in np.flatnonzero(
-            too_far | np.isinf(optimum.cost) | ~(kept & (settled | deficient))
-        ).tolist():
-            if np.isinf(optimum.cost[index]):
+        for index in np.flatnonzero(undefined | too_far | extreme | ~(kept & at_rest)).tolist():
+            if undefined[index]:
                 failures[index] = OutsideDomain(_UNDEFINED)
-            elif too_far[index]:
-                failures[index] = (OriginTooFar if self.problem.moves_with_origin else OutsideDomain)(
-                    _TOO_FAR
-                )
+            elif too_far[index] and self.problem.moves_with_origin:
+                failures[index] = OriginTooFar(_TOO_FAR)
+            elif too_far[index] or extreme[index]:
+                failures[index] = OutsideDomain(_TOO_FAR if too_far[index] else _OUT_OF_RANGE)
             else:
                 failures[index] = NotConverged(_UNSETTLED)
         return failures
@@ -90,17 +97,26 @@ class Verdict:
             if np.count_nonzero(idle := (gain < 2 * np.log(n) + 2 * size + 4) & (gain > -10)):
                 yield Notice("poor_fit", _NO_BETTER_THAN_CHANCE, idle)
 
-    def _better_from_nearby(self, sample: Sample, doubtful: Flags, budget: Budget) -> Flags:
-        """Which series lie so far from x = 0 that the same formula fits them better from their least x."""
-        better = np.zeros(len(doubtful), bool)
-        low, high = self.points.position.min(axis=1), self.points.position.max(axis=1)
-        rows = np.flatnonzero(doubtful & (np.abs(low) > high - low))
+    def _is_extreme(self) -> Flags:
+        """Which series have a coefficient that shapes the curve, yet whose variance leaves float64."""
+        sizes = np.abs(self.end.triangle).max(axis=1, initial=0)
+        beyond = ~(np.abs(np.log(sizes)) <= _FARTHEST_EXPONENT)
+        return np.asarray(
+            (beyond & (sizes * np.abs(self.end.values) > self.end.rounding[:, None])).any(axis=1)
+        )
+
+    def _better_from(
+        self, origin: Floats, sample: Sample, rows: Ints, extreme: Flags, budget: Budget
+    ) -> Flags:
+        """Which of `rows` the formula fits better from another origin; or as well, if they are `extreme`."""
+        better = np.zeros(sample.series, bool)
         if rows.size and self.problem.moves_with_origin:
             far = sample.take(rows)
-            near = find_optimum(self.problem, replace(far, x=far.x - take_series(low, rows)[:, None]), budget)
-            cost = (self.end.cost + self.end.blur(sample.n))[rows]
-            tamer = _is_extreme(self.end.values[rows]) & ~_is_extreme(near.values)
-            better[rows] = near.cost < cost * np.where(tamer, 1 + _CLEARLY, 1 - _CLEARLY)
+            near = find_optimum(
+                self.problem, replace(far, x=far.x - take_series(origin, rows)[:, None]), budget
+            )
+            cost = self.end.cost + self.end.blur(sample.n)
+            better[rows] = near.cost < (cost * np.where(extreme, 1 + _CLEARLY, 1 - _CLEARLY))[rows]
         return better
 
     @cached_property
@@ -119,10 +135,6 @@ class Verdict:
             y = self.points.weigh(self.points.y)
             rounded &= self.end.rounding**2 > 1e-12 * self._spread + 1e-26 * np.vecdot(y, y)
         return rounded
-
-
-def _is_extreme(values: Floats) -> Flags:
-    return np.asarray((np.abs(np.frexp(values)[1]) > _FARTHEST_EXPONENT / np.log(2)).any(axis=1))
 
 
 def coefficient_notices(
