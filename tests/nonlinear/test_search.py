@@ -58,6 +58,10 @@ CASES = {
         lambda x, a, k, n, c: a / (1 + (k * x) ** n) ** (1 - 1 / n) + c,
         [2, 0.7, 2.5, 1],
     ),
+    "v - k*q/(q - x) + a*exp(-b*x)": (
+        lambda x, v, k, q, a, b: v - k * q / (q - x) + a * np.exp(-b * x),
+        [4, 0.02, 10.4, 0.5, 1],
+    ),
     "a*sqrt(t - x)*x": (lambda x, a, t: a * np.sqrt(t - x) * x, [2, 10.3]),
 }
 

@@ -199,5 +199,5 @@ _SCALES: dict[Kind, Callable[[Floats, Dealer], Floats]] = {
     "portion": _portion,
     "level": _level,
     "location": lambda balance, deal: _near_balance(balance, deal(0.8, 0.07, 0.07, 0.06)),
-    "pole": lambda balance, deal: _near_balance(balance, deal(0.15, 0.12, 0.12, 0.61)),
+    "pole": lambda balance, deal: _near_balance(balance, deal(0.15, 0.17, 0.17, 0.51)),
 }

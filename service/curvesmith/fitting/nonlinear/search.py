@@ -97,7 +97,9 @@ class Search:
             improved = best.cost < before.cost * (1 - np.where(doubt, 0.02, _ALIKE))
             idle, agreements = np.where(improved, 0, idle + 1), np.where(improved, 0, agreements) + agreed
             patience = np.where(doubt, 4 if size > 2 else 3, 1)
-            patience += (agreements < 2) - 2 * (agreements >= fresh / 2)
+            # Agreement proves less where several terms could have taken each other's roles.
+            patience -= 2 * ((agreements >= fresh / 2) & (~doubt | (terms == 1)))
+            patience += agreements < 2
             patience += self._spare < _TELLING  # so few residuals cannot show a pattern
             going = (idle < patience) & ~self._is_exact(scout, best)
             series, idle, agreements = series[going], idle[going], agreements[going]
