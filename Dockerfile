@@ -1,5 +1,5 @@
 # The base needs Python 3.11 or later, as `python3`, with its venv module.
-ARG BASE=docker.io/library/python:3.11-slim
+ARG BASE=python:3.11-slim
 
 FROM ${BASE} AS build
 # Set to [dask] for an image that can also be a Dask scheduler or worker.
