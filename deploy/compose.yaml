@@ -18,7 +18,7 @@ services:
   replica1: *replica
   replica2: *replica
   nginx:
-    image: docker.io/library/nginx:stable-alpine
+    image: nginx:stable-alpine
     volumes: ["./nginx.conf:/etc/nginx/conf.d/default.conf:ro"]
     ports: ["127.0.0.1:8080:8080"]
     restart: unless-stopped

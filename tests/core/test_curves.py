@@ -65,7 +65,9 @@ def test_released_curves_still_open(path):
     assert found.keys() == golden["predictions"].keys()
     for name, expected in golden["predictions"].items():
         if name in ("confidence", "prediction"):
-            assert_allclose(list(found[name].values()), list(expected.values()), rtol=1e-10)
+            assert_allclose(
+                *(np.array(list(band.values()), float) for band in (found[name], expected)), rtol=1e-10
+            )
         else:
             assert found[name] == (expected if name == "x" else pytest.approx(expected, rel=1e-10))
 
