@@ -68,8 +68,10 @@ def test_released_curves_still_open(path):
             assert_allclose(
                 *(np.array(list(band.values()), float) for band in (found[name], expected)), rtol=1e-10
             )
+        elif name == "x":
+            assert found[name] == expected
         else:
-            assert found[name] == (expected if name == "x" else pytest.approx(expected, rel=1e-10))
+            assert_allclose(np.array(found[name], float), np.array(expected, float), rtol=1e-10)
 
 
 def test_every_kind_has_a_golden_file():

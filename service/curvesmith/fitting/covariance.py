@@ -96,7 +96,7 @@ class DenseCovariance(Covariance):
 
     def variances(self, gradient: Gradient) -> Floats:
         spread = self._along(self.factor, gradient)
-        variances: Floats = np.einsum("smk,smk->sm", spread, spread)
+        variances: Floats = np.vecdot(spread, spread)
         if self.blind is None or self.scales is None:
             return variances
         unseen = np.abs(self._along(self.blind, gradient)).max(axis=-1)

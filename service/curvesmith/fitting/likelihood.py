@@ -29,4 +29,4 @@ def pattern_score(residuals: Floats) -> Floats:
     n = residuals.shape[1]
     steps = residuals[:, 1:] - residuals[:, :-1]
     ratio = np.vecdot(steps, steps) / np.vecdot(residuals, residuals)
-    return np.asarray((1 - ratio / 2) * np.sqrt((n * n - 1) / max(n - 2, 1)))
+    return np.asarray((2.0 - ratio) * (((n * n - 1) / max(n - 2, 1)) ** 0.5 / 2))

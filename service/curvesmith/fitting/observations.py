@@ -16,6 +16,7 @@ WeightRule: TypeAlias = Literal["1/x", "1/x^2", "1/y", "1/y^2"]
 Failures: TypeAlias = dict[int, FitError]
 
 LARGEST = 1e150  # squares of anything beyond this, or under its inverse, leave float64
+_LOG_LARGEST = np.log(LARGEST)
 
 
 @dataclass(frozen=True)
@@ -203,7 +204,7 @@ def _faults(rows: Rows, how: Preparation) -> Iterator[tuple[int, FitError]]:
                 yield place, int(flagged[place].sum()), int(flagged[place].argmax())
 
     if sample.n < 2:
-        fault = TooFewPoints(
+        fault: FitError = TooFewPoints(
             f"A fit needs at least 2 usable points, and {sample.n} of {rows.sent.y.shape[1]:,} rows "
             "can be used. "
             "Send more points; rows with a null or a zero weight, or outside fit_range, do not count."
@@ -238,9 +239,10 @@ def _faults(rows: Rows, how: Preparation) -> Iterator[tuple[int, FitError]]:
     if sample.weights is not None and not how.log_scale:
         sizes["y over its error"] = sizes["y"] * np.sqrt(sample.weights.max(axis=1))
     for name, size in sizes.items():
-        if size.max() <= LARGEST and size.min() >= 1 / LARGEST:
+        extreme = np.abs(np.log(size)) > _LOG_LARGEST
+        if not np.count_nonzero(extreme):
             continue
-        extreme = (size > LARGEST) | ((size < 1 / LARGEST) & (size > 0))
+        extreme &= size > 0
         fault = OutsideDomain(
             f"The largest {name} must be between {1 / LARGEST:g} and {LARGEST:g} in size, or its square "
             "leaves float64. Send it in another unit.",

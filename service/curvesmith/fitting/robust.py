@@ -68,7 +68,7 @@ def fit_robustly(model: Model, sample: Sample, loss: Loss, budget: Budget) -> tu
 def _weights(standardised: Floats, loss: Loss) -> Floats:
     if loss == "huber":
         return np.asarray(_HUBER / np.maximum(np.abs(standardised), _HUBER))
-    return np.maximum(1 - (standardised / _BISQUARE) ** 2, 0) ** 2
+    return np.asarray(np.maximum(1 - (standardised / _BISQUARE) ** 2, 0) ** 2)
 
 
 def _influence_slopes(standardised: Floats, loss: Loss) -> Floats:
@@ -104,7 +104,9 @@ def _reweighted(sample: Sample, state: _State, loss: Loss) -> Sample:
 
 def _pseudo_data(sample: Sample, state: _State) -> Floats:
     fitted = state.solution.fitted
-    reach = _FAR * state.scale / _weighted(sample, np.ones(1))
+    # A flexible fit shrinks its own residuals, and clipping at their scale would confirm its every wiggle.
+    shrinkage = np.maximum(1 - state.solution.rank[:, None] / sample.n, 0.25)
+    reach = _FAR * state.scale / shrinkage / _weighted(sample, np.ones(1))
     return np.clip(sample.y, fitted - reach, fitted + reach)
 
 

@@ -138,11 +138,12 @@ def _cut(job: _Job) -> Iterator[list[Observations]]:
 def _fit(job: _Job, budget: Budget) -> _Findings:
     outcome = fit_series(job.request.model, job.groups, job.method, job.axis, budget)
     request, stacks = job.request, []
-    strict = isinstance(request.predict, Predict) and request.predict.extrapolate == "error"
-    if strict:  # which must fail only the series concerned
-        request = request.model_copy(
-            update={"predict": request.predict.model_copy(update={"extrapolate": "null"})}
-        )  # type: ignore[union-attr]
+    asked, strict = request.predict, False
+    if isinstance(asked, Predict) and asked.extrapolate == "error":  # it fails only the series concerned
+        request, strict = (
+            request.model_copy(update={"predict": asked.model_copy(update={"extrapolate": "null"})}),
+            True,
+        )
     for fit in outcome.fits:
         places = fit.rows.sent.indices
         sections, notices = Report(fit, request, budget, job.count / len(places)).for_stack()

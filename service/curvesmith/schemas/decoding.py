@@ -15,7 +15,8 @@ Request = TypeVar("Request", bound=BaseModel)
 
 _SMALL_BODY = 1 << 11
 _CHUNK = 1 << 18
-_MOST_KEYS = 1000
+_MOST_KEYS = 2000
+_REDUCE = "the number of values, or send x and y as plain arrays"
 # The fields, at any depth, that hold the data.
 _BULK = frozenset({"x", "y", "points", "sigma", "x_sigma", "weights"})
 # Bytes of memory that each mark in a body can come to: as a packed number, and as Python objects.
@@ -30,15 +31,14 @@ class _NotPlain(Exception):
 def decode(body: bytes | memoryview, budget: Budget) -> Any:
     budget.spend(4 * len(body), "the size of the request")
     if len(body) > _SMALL_BODY:
-        marks = _count(body, _OBJECT_COSTS)
-        budget.spend(0, "the number of values", memory=_PACKED_COST * marks[b","])
-        if marks[b"{"] < _MOST_KEYS:
-            try:
-                return _decode_packed(body, marks[b"["], budget)
-            except (_NotPlain, ValueError, RuntimeError):
-                pass
-        memory = sum(marks[mark] * cost for mark, cost in _OBJECT_COSTS.items())
-        budget.spend(memory, "the number of values, or send x and y as plain arrays", memory=memory)
+        # Short tokens make a parser take many times the body's size, so count them if they could be too many.
+        if _PACKED_COST * len(body) > budget.limits.memory_bytes:
+            tokens = sum(_count(body, mark) for mark in (b",", b":", b"["))
+            budget.spend(0, _REDUCE, memory=_PACKED_COST * tokens)
+        try:
+            return _decode_packed(body, budget)
+        except (_NotPlain, ValueError, RuntimeError):
+            _admit_objects(body, budget)
     try:
         return orjson.loads(body)
     except orjson.JSONDecodeError as error:
@@ -80,23 +80,25 @@ def _adapter(schema: Any) -> TypeAdapter[Any]:
     return TypeAdapter(schema)
 
 
-def _count(body: bytes | memoryview, marks: dict[bytes, int]) -> dict[bytes, int]:
-    raw = np.frombuffer(body, np.uint8)
-    counts = dict.fromkeys(marks, 0)
-    for start in range(0, len(raw), _CHUNK):
-        for mark in marks:
-            counts[mark] += int(np.count_nonzero(raw[start : start + _CHUNK] == mark[0]))
-    return counts
+def _count(text: bytes | memoryview, mark: bytes) -> int:
+    raw = np.frombuffer(text, np.uint8)
+    return int(sum(np.count_nonzero(raw[at : at + _CHUNK] == mark[0]) for at in range(0, len(raw), _CHUNK)))
 
 
-def _decode_packed(body: bytes | memoryview, brackets: int, budget: Budget) -> Any:
+def _admit_objects(text: bytes | memoryview, budget: Budget) -> None:
+    memory = sum(_count(text, mark) * cost for mark, cost in _OBJECT_COSTS.items())
+    budget.spend(memory, _REDUCE, memory=memory)
+
+
+def _decode_packed(body: bytes | memoryview, budget: Budget) -> Any:
     """simdjson flattens nested arrays without a word, so every bracket in the body must be accounted for."""
-    arrays = 0
+    arrays = fields = 0
 
     def unpack(node: Any, bulk: bool, depth: int) -> Any:
-        nonlocal arrays
+        nonlocal arrays, fields
         if isinstance(node, simdjson.Object) and depth < 3:
-            require_at_most(len(node), _MOST_KEYS, "keys in one object")
+            fields += len(node)
+            require_at_most(fields, _MOST_KEYS, "keys in its objects")
             keys = list(node.keys())
             if len(set(keys)) < len(keys) or any("\0" in key for key in keys):
                 raise _NotPlain
@@ -106,15 +108,14 @@ def _decode_packed(body: bytes | memoryview, brackets: int, budget: Budget) -> A
             return packed
         if isinstance(node, simdjson.Object | simdjson.Array):
             text: Any = node.mini  # bytes, whatever its stub says
-            marks = {mark: text.count(mark) for mark in _OBJECT_COSTS}
-            memory = sum(marks[mark] * cost for mark, cost in _OBJECT_COSTS.items())
-            budget.spend(memory, "the number of values", memory=memory)
-            arrays += marks[b"["]
+            if len(text) > _SMALL_BODY:
+                _admit_objects(text, budget)
+            arrays += text.count(b"[")
             return orjson.loads(text)
         return node
 
     sent = unpack(simdjson.Parser().parse(body), False, 0)
-    if arrays != brackets:
+    if arrays != _count(body, b"["):
         raise _NotPlain
     return sent
 

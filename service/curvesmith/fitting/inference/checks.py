@@ -94,17 +94,15 @@ def _pattern_bound(n: int) -> float:
     return float((1 - 2 * special.betaincinv(shape, shape, _PATTERN_TAIL)) / variance**0.5)
 
 
-def _spread_has_trend(residuals: Floats, *along: Floats) -> Flags:
-    """Whether √|residual|, which is close to normal, correlates with any of the given values."""
+def _spread_has_trend(residuals: Floats, x: Floats, fitted: Floats) -> Flags:
+    """Whether √|residual|, which is close to normal, correlates with x or with the fit."""
     n = residuals.shape[1]
-    spread = np.sqrt(np.abs(residuals))
-    spread -= spread.sum(axis=1, keepdims=True) / n
-    bound = _TREND**2 / (n - 2 + _TREND**2) * np.vecdot(spread, spread)
-    found = np.zeros(len(residuals), bool)
-    for values in along:
-        centred = values - values.sum(axis=1, keepdims=True) / n
-        found |= np.vecdot(spread, centred) ** 2 / np.vecdot(centred, centred) > bound * (1 + 8 / n)
-    return found
+    columns = np.empty((3, *residuals.shape))
+    columns[0], columns[1], columns[2] = np.sqrt(np.abs(residuals)), x, fitted
+    columns -= (columns @ np.full(n, 1 / n))[..., None]
+    squares = np.vecdot(columns, columns)
+    shares = np.vecdot(columns[0], columns[1:]) ** 2 / squares[1:]
+    return np.asarray(np.fmax(*shares) > squares[0] * (_TREND**2 / (n - 2 + _TREND**2) * (1 + 8 / n)))
 
 
 def _sigma_mismatch(chi_squared: Floats, dof: Floats) -> Iterator[Notice]:

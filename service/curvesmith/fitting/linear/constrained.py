@@ -13,10 +13,9 @@ from curvesmith.fitting.linear.dense import RANK_TOLERANCE, DenseBasis, DenseSol
 from curvesmith.fitting.sample import Sample
 
 
-def solve_within(
-    basis: DenseBasis, sample: Sample, lower: Floats, upper: Floats, budget: Budget
-) -> DenseSolution:
+def solve_within(basis: DenseBasis, sample: Sample, bounds: Floats, budget: Budget) -> DenseSolution:
     """Bounds are on the raw coefficients; equal ones fix a value. Errors allow for fixed values only."""
+    lower, upper = bounds
     augmented = augmented_triangle(basis, sample, budget)
     triangle, target = augmented[:, :-1, :-1], augmented[:, :-1, -1]
     to_raw = np.broadcast_to(basis.to_raw()[0], triangle.shape)

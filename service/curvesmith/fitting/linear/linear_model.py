@@ -61,7 +61,7 @@ class LinearModel(Model):
             return self._adopt(layout, sample, self._formula(layout).fit(_renamed(sample), budget))
         if bounds is None:
             return self._solution(layout, sample, solve(layout.basis, sample, budget))
-        return self._solution(layout, sample, solve_within(layout.basis, sample, *bounds, budget))
+        return self._solution(layout, sample, solve_within(layout.basis, sample, bounds, budget))
 
     def fit_shared(self, samples: Sequence[Sample], shared: Sequence[str], budget: Budget) -> list[Solution]:
         layouts = [self.layout(sample, budget) for sample in samples]
@@ -102,7 +102,7 @@ class LinearModel(Model):
 
     def _adopt(self, layout: Layout, sample: Sample, by_formula: Solution) -> Solution:
         assert isinstance(by_formula.covariance, DenseCovariance)
-        from_raw, raw = np.linalg.inv(layout.basis.to_raw()[0]), by_formula.estimates
+        from_raw, raw = np.asarray(np.linalg.inv(layout.basis.to_raw()[0]), np.float64), by_formula.estimates
         coefficients = np.matvec(from_raw, raw)
         found = DenseSolution(
             coefficients,

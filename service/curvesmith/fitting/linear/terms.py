@@ -17,7 +17,7 @@ def write_sums(coefficients: Floats, terms: Sequence[str]) -> list[str]:
     escaped = (term.replace("{", "{{").replace("}", "}}") for term in terms)
     template = " + ".join(f"{{}}*{term}" if term else "{}" for term in escaped)
     numbers = [iter(write_numbers(coefficients + 0.0))] * len(terms)
-    return [line.replace("+ -", "- ") for line in map(template.format, *numbers)]
+    return "\n".join(map(template.format, *numbers)).replace("+ -", "- ").split("\n")
 
 
 def centred(variable: str, center: float) -> str:
