@@ -23,6 +23,17 @@ def take_series(array: NDArray[Any], which: Ints | slice) -> NDArray[Any]:
     return array if len(array) == 1 else array[which]
 
 
+def lone(values: NDArray[Any]) -> Any:
+    """Per-series values for a run of arithmetic. A single one becomes a scalar, which is far quicker."""
+    return values[0] if len(values) == 1 else values
+
+
+def above(values: Floats, least: float) -> Floats:
+    """`values`, with NaN in place of those that are not above `least`. It works on scalars too."""
+    kept: Floats = (values > least) * 1.0
+    return values * kept / kept
+
+
 def any_along(flags: Flags, axis: int = 1) -> Flags:
     """`flags.any(axis)`, typed as the array that it is."""
     return np.asarray(flags.any(axis=axis))

@@ -1,5 +1,7 @@
 """Information criteria and tests on residuals: what both the engines' choices and the metrics rest on."""
 
+import math
+
 import numpy as np
 
 from curvesmith.fitting.arrays import Floats
@@ -8,8 +10,9 @@ from curvesmith.fitting.arrays import Floats
 def deviance(ss_residual: Floats, n: Floats | int, known_variance: bool) -> Floats:
     """−2 log L of Gaussian errors, less Σ log(weights), which no model changes."""
     if known_variance:
-        return np.asarray(ss_residual + n * np.log(2 * np.pi))
-    return np.asarray(n * (np.log(2 * np.pi * ss_residual / n) + 1))
+        return ss_residual + n * math.log(math.tau)
+    per_point: Floats = np.log(math.tau * ss_residual / n) + 1
+    return n * per_point
 
 
 def criteria(

@@ -27,6 +27,7 @@ from curvesmith.schemas.requests import Predict
 
 _NUMBERS_PER_SERIES = 20  # metrics and data
 _NUMBERS_PER_ESTIMATE = 5
+_NOT_IN_NAMES = re.compile(r"\W|^(?=\d)")
 
 
 def row_numbers(request: AnyRequest, series: int, rows: int, variables: int) -> int:
@@ -44,7 +45,7 @@ def row_numbers(request: AnyRequest, series: int, rows: int, variables: int) -> 
 def equations_of(fit: Fit) -> Each:
     sample = fit.rows.sample
     origin = sample.axis.origin
-    names = [re.sub(r"\W|^(?=\d)", "_", name) for name in sample.variables]  # as a formula could have them
+    names = [_NOT_IN_NAMES.sub("_", name) for name in sample.variables]  # as a formula could have them
     if len(set(names)) < len(names):
         names = [f"{name}_{place}" for place, name in enumerate(names, 1)]
     variables = [centred(name, origin) if isinstance(origin, float | int) else name for name in names]
@@ -107,7 +108,8 @@ class Report:
             self.fit, self.request.derived or {}, self.request.intervals == "profile", self.budget
         )
         # Without an error there is no interval at all, as opposed to one with open ends.
-        absent = np.isnan(found.errors) & np.isnan(found.intervals).all(axis=2)
+        absent = np.isnan(found.errors)
+        absent = absent & np.isnan(found.intervals).all(axis=2) if np.count_nonzero(absent) else absent
         columns = zip(
             found.names,
             found.values.T,

@@ -1,14 +1,15 @@
 """The `model` field: a type's name, "auto", a formula, or an object of options."""
 
 import re
-from dataclasses import fields, is_dataclass
-from functools import reduce
+from dataclasses import fields
+from functools import cache, reduce
 from operator import or_
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainValidator
 
 from curvesmith.fitting.catalogue import MODEL_CLASSES, MODELS
+from curvesmith.fitting.declarations import Declared
 from curvesmith.fitting.errors import quote, suggestion
 from curvesmith.fitting.model import Model
 from curvesmith.schemas.decoding import validate_declared
@@ -67,8 +68,12 @@ def as_json(declared: Any) -> Any:
     """A model or a stored curve as plain data, without the options that are unset."""
     if isinstance(declared, dict):
         return {name: as_json(value) for name, value in declared.items()}
-    if not is_dataclass(declared):
+    if not isinstance(declared, Declared):
         return declared
-    names = sorted((field.name for field in fields(declared)), key=lambda name: name not in ("type", "kind"))
-    values = ((name, getattr(declared, name)) for name in names)
+    values = ((name, getattr(declared, name)) for name in _field_names(type(declared)))
     return {name: as_json(value) for name, value in values if value is not None and value != {}}
+
+
+@cache
+def _field_names(declared: Any) -> list[str]:
+    return sorted((field.name for field in fields(declared)), key=lambda name: name not in ("type", "kind"))

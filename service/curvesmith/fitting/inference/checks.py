@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import special
 
-from curvesmith.fitting.arrays import Flags, Floats, Ints
+from curvesmith.fitting.arrays import Flags, Floats, Ints, lone
 from curvesmith.fitting.errors import Notice
 from curvesmith.fitting.inference.result import Fit
 from curvesmith.fitting.likelihood import pattern_score
@@ -23,12 +23,12 @@ _NEGLIGIBLE = 1e-10  # residuals this small beside y are rounding, which has pat
 def check(fit: Fit) -> Iterator[Notice]:
     if fit.solution.covariance is None:
         return  # a smoother's residuals are correlated by construction
-    sample, sums = fit.rows.sample, fit.sums
+    sample, sums = fit.rows.sample, {name: lone(values) for name, values in fit.sums.items()}
     sizable = sums["ss_residual"] > _NEGLIGIBLE**2 * (sums["ss_total"] + sums["weight"] * sums["mean"] ** 2)
     dof = sums["n"] - sums["rank"]
     poor = sizable & (sums["ss_residual"] > sums["ss_total"] * (1 + 10 / sample.n))
     if fit.robustness is not None or sample.log_scale or sample.x_sigma is not None:
-        poor[:] = False  # these do not minimise ss_residual, so it may exceed a constant's
+        poor = poor & False  # these do not minimise ss_residual, so it may exceed a constant's
     yield from _notice(
         poor, "poor_fit", "The curve is further from the points than their mean is. Try another model."
     )
@@ -36,7 +36,7 @@ def check(fit: Fit) -> Iterator[Notice]:
     if sample.n >= 8:
         x, fitted, residuals = _in_order(fit)
         testable = sizable & (dof >= 5) & ~poor
-        patterned = testable & (pattern_score(residuals) > _pattern_bound(residuals.shape[1]))
+        patterned = testable & (lone(pattern_score(residuals)) > _pattern_bound(residuals.shape[1]))
         if np.count_nonzero(patterned):
             pairs = residuals[:, 1:] * residuals[:, :-1]
             pairs /= np.abs(pairs).max(axis=1, keepdims=True)
@@ -60,7 +60,7 @@ def check(fit: Fit) -> Iterator[Notice]:
 
 def _notice(series: Flags, code: str, message: str) -> Iterator[Notice]:
     if np.count_nonzero(series):
-        yield Notice(code, message, series)
+        yield Notice(code, message, np.atleast_1d(series))
 
 
 def _in_order(fit: Fit) -> tuple[Floats, Floats, Floats]:

@@ -13,6 +13,8 @@ from curvesmith.fitting.errors import InvalidFormula, InvalidRequest, quote, sug
 from curvesmith.fitting.formula.formula import parse
 from curvesmith.fitting.inference.result import Fit
 
+_SIDES = np.array([-1.0, 1.0])
+
 
 @dataclass(frozen=True)
 class Estimates:
@@ -40,7 +42,7 @@ def estimate(fit: Fit, asked: Mapping[str, str], profile: bool, budget: Budget) 
     if formulas := {**solution.derived, **asked}:
         derived, gradient = _derive(fit, formulas, asked, budget)
         names += tuple(formulas)
-        variances = np.broadcast_to(variances, values.shape)
+        variances = variances + np.zeros(values.shape)
         variances = np.concatenate(
             [variances, uncertainty.covariance.variances(gradient) + 0 * derived], axis=1
         )
@@ -48,7 +50,7 @@ def estimate(fit: Fit, asked: Mapping[str, str], profile: bool, budget: Budget) 
 
     errors = np.sqrt(variances) * np.sqrt(uncertainty.variance_factor)[:, None]
     quantile = uncertainty.quantile(fit.method.confidence)
-    intervals = values[..., None] + (errors * quantile[:, None])[..., None] * (-1.0, 1.0)
+    intervals = values[..., None] + (errors * quantile[:, None])[..., None] * _SIDES
     if uncertainty.log_scale:
         _transform_factors(fit, values, intervals)
     p_values = 2 * special.stdtr(uncertainty.dof[:, None], -np.abs(values / errors))

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.arrays import Floats, above, lone
 from curvesmith.fitting.likelihood import criteria, deviance
 from curvesmith.fitting.model import Solution
 from curvesmith.fitting.observations import Rows
 
 Metrics = dict[str, Floats]
+
+LEAST_DOF = 1e-9  # effective degrees of freedom carry rounding
 
 
 def sums_of(rows: Rows, solution: Solution, misfit: Floats) -> Metrics:
@@ -73,31 +75,31 @@ def metrics_of(
     sums: Metrics, *, slopes: Floats | None, through_origin: bool, known_variance: bool, robust: bool
 ) -> dict[str, Any]:
     """Every metric, one value per series. NaN stands for undefined."""
+    series = len(sums["n"])
+    sums = {name: lone(values) for name, values in sums.items()}
     n, total, residual, misfit = sums["n"], sums["ss_total"], sums["ss_residual"], sums["misfit"]
     dof = n - sums["rank"]
-    positive_dof = np.where(dof > 1e-9, dof, np.nan)
-    unexplained = residual / np.where(total > 0, total, np.nan)
+    positive_dof = above(dof, LEAST_DOF)
+    unexplained = residual / above(total, 0)
     r_squared = 1 - unexplained
-    undefined = np.full(len(n), np.nan)
-    aic = aicc = bic = undefined
+    r = aic = aicc = bic = n * np.nan
+    if slopes is not None:
+        # Rounding can leave a level line's R² a hair under zero.
+        r = np.copysign(np.sqrt(abs(above(r_squared, -1e-14))), lone(slopes))
     if not robust:
         likelihood = deviance(misfit, n, known_variance) - sums["log_weights"]
         likelihood = likelihood if known_variance else likelihood + 0 * positive_dof
         aic, aicc, bic = criteria(likelihood, sums["rank"], n, known_variance)
-    whole_dof = dof.astype(np.int64)
     metrics = {
-        "n": n.astype(np.int64),
-        "dof": dof if np.count_nonzero(dof != whole_dof) else whole_dof,
+        "n": n,
+        "dof": dof,
         "ss_total": total,
         "ss_residual": residual,
         "ss_explained": total - residual,
         "standard_error": np.sqrt(residual / positive_dof),
         "r_squared": r_squared,
         "adjusted_r_squared": 1 - unexplained * (n if through_origin else n - 1) / positive_dof,
-        # Rounding can leave a level line's R² a hair under zero.
-        "r": undefined
-        if slopes is None
-        else np.copysign(np.sqrt(np.where(r_squared > -1e-14, abs(r_squared), np.nan)), slopes),
+        "r": r,
         "rmse": np.sqrt(sums["squared"] / n),
         "mae": sums["absolute"] / n,
         "max_error": sums["max_error"],
@@ -109,4 +111,6 @@ def metrics_of(
         metrics |= {"chi_squared": misfit, "reduced_chi_squared": misfit / positive_dof}
     if "log_total" in sums:
         metrics["r_squared_log"] = 1 - misfit / sums["log_total"]
-    return metrics
+    table = np.array(list(metrics.values())).reshape(-1, series)
+    counts = table[: 1 if np.count_nonzero(dof % 1) else 2].astype(np.int64)
+    return dict(zip(metrics, [*counts, *table[len(counts) :]], strict=True))

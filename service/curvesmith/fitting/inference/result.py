@@ -8,7 +8,7 @@ import numpy as np
 
 from curvesmith.fitting.arrays import Floats
 from curvesmith.fitting.inference.fitted import FittedCurve, Scatter, Uncertainty
-from curvesmith.fitting.inference.metrics import Metrics, metrics_of, sums_of
+from curvesmith.fitting.inference.metrics import LEAST_DOF, Metrics, metrics_of, sums_of
 from curvesmith.fitting.model import Solution
 from curvesmith.fitting.observations import Preparation, Rows
 from curvesmith.fitting.robust import Loss, Robustness
@@ -89,7 +89,7 @@ class Fit:
         misfit, dof = self.sums["misfit"], self.sums["n"] - self.sums["rank"]
         if self.pool is not None:
             misfit, dof = (np.full(sample.series, value) for value in self.pool)
-        dof = np.where(dof > 1e-9, dof, np.nan)
+        dof = np.where(dof > LEAST_DOF, dof, np.nan)
         if self.robustness is not None:
             factor, unit = self.robustness.variance_factor + 0 * dof, self.robustness.scale**2
         elif sample.known_variance and not self.method.scale_errors:

@@ -10,7 +10,7 @@ import numpy as np
 from annotated_types import Gt, MinLen
 from numpy.polynomial import chebyshev
 
-from curvesmith.fitting.arrays import Floats, Ints, take_series
+from curvesmith.fitting.arrays import Floats, Ints, lone, take_series
 from curvesmith.fitting.budget import Budget, require_at_most
 from curvesmith.fitting.covariance import Gradient
 from curvesmith.fitting.curve import Curve, StoredCurve
@@ -23,9 +23,11 @@ from curvesmith.fitting.linear.terms import MOST_CANCELLATION, centred, write_su
 def frame(low: Floats, high: Floats) -> tuple[Floats, Floats]:
     """A centre and a scale that map [low, high] just inside [−1, 1]. Both are short binary numbers,
     which keeps arithmetic on them exact and makes them tidy to print."""
-    grid = extended.power_of_two(np.where(high > low, high - low, np.abs(high))) / 512
+    shape, low, high = low.shape, lone(low), lone(high)
+    grid = extended.power_of_two(high - low + (high == low) * abs(high)) / 512
     center = np.rint((low + high) / (2 * grid)) * grid
-    return center, np.maximum(np.ceil(np.maximum(high - center, center - low) / grid), 1) * grid
+    cells = np.ceil(np.maximum(high - center, center - low) / grid)
+    return center.reshape(shape), ((cells + (cells == 0)) * grid).reshape(shape)
 
 
 @dataclass(frozen=True)
@@ -168,9 +170,8 @@ class PolynomialCurve(Curve):
 
         equations = write_sums(self.raw[:, ::-1], terms(x, basis.size))
         largest = np.vecdot(np.abs(self.raw), (np.abs(basis.center) + basis.scale)[:, None] ** powers)
-        for place in np.flatnonzero(
-            ~(largest <= MOST_CANCELLATION * np.abs(self.coefficients).sum(axis=1))
-        ).tolist():
+        plain = largest <= MOST_CANCELLATION * np.abs(self.coefficients).sum(axis=1)
+        for place in (~plain).nonzero()[0].tolist():
             center, scale = (values[min(place, len(values) - 1)] for values in (basis.center, basis.scale))
             around = terms(f"({centred(x, center)}/{float(scale)!r})", basis.degree + 1)
             equations[place] = write_sums(self.scaled[place, None, ::-1], around)[0]

@@ -55,10 +55,11 @@ class DenseBasis(ABC):
     def curve(self, coefficients: Floats, raw: Floats) -> Curve: ...
 
     def combine(self, coefficients: Floats, x: Floats) -> Floats:
-        values = np.empty((len(coefficients), x.shape[1]))
-        for part in blocks(x.shape[1], min(self.size, 16)):
-            values[:, part] = _apply(self.design(x[:, part]).mT, coefficients)
-        return values
+        parts = [
+            _apply(self.design(x[:, part]).mT, coefficients)
+            for part in blocks(max(x.shape[1], 1), min(self.size, 16))
+        ]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
 
 @dataclass(frozen=True)
@@ -98,8 +99,8 @@ def solve(basis: DenseBasis, sample: Sample, budget: Budget) -> DenseSolution:
     if sample.y.size * size <= _CHEAP_REFINEMENT:
         spread = to_raw @ covariance.factor
         noise = (growth * np.sqrt(squares))[:, None] * np.sqrt(np.vecdot(spread, spread))
-        errors = EPSILON * (noise + _apply(np.abs(to_raw), np.abs(coefficients)))
-        doubtful = (errors > _ACCEPTED_ERROR * np.abs(raw)).any(axis=1)
+        errors = noise + _apply(np.abs(to_raw), np.abs(coefficients))
+        doubtful = (errors > _ACCEPTED_ERROR / EPSILON * np.abs(raw)).any(axis=1)
         # Points that lie on the curve have no noise to hide a last digit behind.
         doubtful |= np.vecdot(projected, projected) >= (1 - 1e-12) * squares
     if not np.count_nonzero(doubtful):
@@ -141,7 +142,7 @@ def augmented_triangle(basis: DenseBasis, sample: Sample, budget: Budget) -> Flo
 
 def _apply(matrices: Floats, vectors: Floats) -> Floats:
     """Each matrix times its vector; a matrix that all share takes one BLAS call."""
-    return vectors @ matrices[0].T if len(matrices) == 1 else np.asarray(np.matvec(matrices, vectors))
+    return vectors.dot(matrices[0].T) if len(matrices) == 1 else np.asarray(np.matvec(matrices, vectors))
 
 
 def _weighted_blocks(basis: DenseBasis, sample: Sample, level: Floats) -> Iterator[tuple[Floats, Floats]]:

@@ -117,8 +117,8 @@ class LinearModel(Model):
         return replace(solution, failures=by_formula.failures)
 
     def _solution(self, layout: Layout, sample: Sample, found: DenseSolution) -> Solution:
-        names, raw = tuple(layout.names[k] for k in layout.order), found.raw[:, layout.order]
-        gradient = Gradient(layout.basis.to_raw()[0][:, layout.order])
+        names, raw = tuple(layout.names[k] for k in layout.order), found.raw.take(layout.order, axis=1)
+        gradient = Gradient(layout.basis.to_raw()[0].take(layout.order, axis=1))
         notices = [*_notices(found, names, gradient)]
         fixed: frozenset[str] = frozenset()
         if (bounds := self._bounds(layout)) is not None:
@@ -160,7 +160,7 @@ def _notices(found: DenseSolution, names: tuple[str, ...], gradient: Gradient) -
             "coefficients a lot. The curve is sound at the points, but may swing between them.",
             shaky,
         )
-    if not (finite := np.isfinite(found.raw)).all():
+    if np.count_nonzero(finite := np.isfinite(found.raw)) < finite.size:
         yield Notice(
             "ill_conditioned",
             "Some powers of x leave float64; use `scaled` or the equation.",
