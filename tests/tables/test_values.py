@@ -139,7 +139,14 @@ def test_codes_for_missing_values():
 
 
 @pytest.mark.parametrize(
-    "values", [[-99, 1, 101, 201, 301, 401], [1, 2, 5, 9, 20, 9999], [90, 95, 97, 98, 98, 99, 99]]
+    "values",
+    [
+        [-60, -61, -99, -60, -62, -61],
+        [0, 0, 0, 0, 0, 99.9, 99.9],
+        [-99, 1, 101, 201, 301, 401],
+        [1, 2, 5, 9, 20, 9999],
+        [90, 95, 97, 98, 98, 99, 99],
+    ],
 )
 def test_nines_that_could_be_data_are_kept(values):
     assert xy(read(numbered(values)))[1] == values

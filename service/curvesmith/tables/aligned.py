@@ -66,11 +66,19 @@ def cut_aligned(lines: list[str]) -> list[str]:
             names = _names(line, width)
             if not names and stamp >= 0 and (names := _names(line, width - 1)):
                 names.insert(stamp + 1, "")  # one name over a day and its time
+            if not names and _is_indented_past(line, lines[full[0]]) and (names := _names(line, width - 1)):
+                names.insert(0, "")  # R and pandas print no name over their row labels
             rows[row] = join_cells(names or ([line] if COMMENT_MARK.match(line) else words(line)))
         elif widths[row] < width:
             neighbour = lines[full[min(int(np.searchsorted(full, row)), len(full) - 1)]]
             rows[row] = join_cells(_by_position(line, neighbour))
     return rows
+
+
+def _is_indented_past(line: str, full_line: str) -> bool:
+    """Whether nothing stands over the full line's first word."""
+    first = _WORD.search(full_line)
+    return bool(first and line.startswith(" " * first.end()))
 
 
 def _names(line: str, width: int) -> list[str]:

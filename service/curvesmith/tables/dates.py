@@ -40,7 +40,13 @@ _NAME = rf"(?P<name>{MONTH_NAME})\.?"
 _DAY = r"(?P<day>99?)(?:st|nd|rd|th|\.)?"
 _FRACTION = r"(?:[.,:](?P<fraction>9{1,6})9*)?"
 _HALF = r"(?: ?(?P<half>[ap])\.?m\.?)?"
-_ZONE = r"(?: ?(?:Z|UTC|GMT))?(?: ?(?P<sign>[-+])(?P<zone_hour>99):?(?P<zone_minute>99)?)?"
+_ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "JST": 9} | {
+    f"{zone}{season}T": hours + (season == "D")
+    for zone, hours in (("E", -5), ("C", -6), ("M", -7), ("P", -8))
+    for season in "SD"
+}
+_OFFSET = r"(?: ?(?P<sign>[-+])(?P<zone_hour>99):?(?P<zone_minute>99)?)?"
+_ZONE = rf"(?: ?(?P<zone>{'|'.join(_ZONE_HOURS)}))?{_OFFSET}"
 _TIME = rf"(?P<hour>99?)[:.h-](?P<minute>99)(?:[:.-](?P<second>99){_FRACTION})?{_HALF}{_ZONE}"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
 _DAYS = (
@@ -62,7 +68,9 @@ _DATES = [
     rf"(?P<year>9999)(?P<month>99)(?P<day>99)[T_ ](?P<hour>99):?(?P<minute>99):?(?P<second>99)?{_ZONE}",
 ]
 _CLOCK = re.compile(
-    rf"\s*(?P<hour>9{{1,4}}):(?P<minute>99)(?::(?P<second>99))?{_FRACTION}{_HALF}\s*", re.IGNORECASE
+    r"\s*(?:(?P<days>9{1,5}) days?,? )?"
+    rf"(?P<hour>9{{1,4}}):(?P<minute>99)(?::(?P<second>99))?{_FRACTION}{_HALF}\s*",
+    re.IGNORECASE,
 )
 _CENTURY_PIVOT = 69  # as POSIX: 68 is 2068 and 69 is 1969
 _MICROSECONDS = 1_000_000
@@ -118,10 +126,12 @@ class Fields:
         """The orders in which an all-numeric date may stand; none if its spelling tells."""
         if not self.text("first"):
             return ()
-        if self.text("mark") == ".":
-            return ("dmy",)  # no country writes the month first with points
-        year_may_lead = len(self.text("last")) == len(self.text("first")) == 2 and self.text("mark") == "-"
+        year_may_lead = len(self.text("last")) == len(self.text("first")) == 2
         return ("dmy", "mdy", "ymd") if year_may_lead else ("dmy", "mdy")
+
+    @property
+    def usual_orders(self) -> tuple[str, ...]:
+        return self.orders[: {".": 1, "/": 2}.get(self.text("mark"))]
 
     def seconds(self) -> Floats:
         """The time of day or the duration; NaN where there is no such time."""
@@ -135,6 +145,7 @@ class Fields:
             valid &= hour <= 12
             hour = hour % 12 + 12 * (half == "p")
         fraction = self.number("fraction") / 10 ** len(self.text("fraction"))
+        hour = hour + 24 * self.number("days")
         return np.where(valid, 3600 * hour + 60 * minute + second + fraction, np.nan)
 
     def instants(self, order: str) -> Instants:
@@ -150,7 +161,8 @@ class Fields:
         zone = 3600 * self.number("zone_hour") + 60 * self.number("zone_minute")
         seconds = np.where(self.number("hour") <= 24, self.seconds(), np.nan)
         days = calendar_days(year, month, self.number(names.get("d", "day"), 1))
-        return after(days, seconds + (zone if self.text("sign") == "-" else -zone))
+        named = 0 if self.text("sign") else 3600 * _ZONE_HOURS.get(self.text("zone").upper(), 0)
+        return after(days, seconds - named + (zone if self.text("sign") == "-" else -zone))
 
 
 def calendar_days(year: Ints, month: Ints, day: Ints) -> Instants:
@@ -180,6 +192,18 @@ def from_compact(numbers: Floats) -> Instants | None:
     )
     instants = after(calendar_days(day // 10_000, day // 100 % 100, day % 100), seconds)
     return instants if np.isnat(instants[present]).mean() <= 0.05 else None
+
+
+def from_months(numbers: Floats) -> Instants | None:
+    """Numbers such as 202403 or 03.2024 as months, if all are."""
+    present = np.isfinite(numbers)
+    known = np.where(present & (abs(numbers) < 1e6), numbers, 0)
+    for year, month in (np.divmod(known, 100), (np.round(known % 1 * 1e4, 6), known // 1)):
+        if ((year >= 1800) & (year < 2200) & (year % 1 == 0) & (month % 1 == 0))[present].all():
+            months = calendar_days(year.astype(np.intp), month.astype(np.intp), np.ones(len(known), np.intp))
+            if not np.isnat(months[present]).any():
+                return months
+    return None
 
 
 def from_serial(numbers: Floats) -> Instants | None:

@@ -12,6 +12,7 @@ from curvesmith.tables.cells import NUMBER, QUANTITY
 from curvesmith.tables.grid import REDUCE
 from curvesmith.tables.numbers import PLAIN, Spelling, parse_plain, spelling
 from curvesmith.tables.source import Source
+from curvesmith.tables.units import factor
 
 _LEADING_ZERO = re.compile(r"(?<![\d.,])0([.,])\d")
 _WORK_PER_SPELLING = 8_000
@@ -36,9 +37,9 @@ class Numerals:
             if number:
                 units[number.unit] += repeats
         unit = max(units, key=units.__getitem__, default="")
-        # 5 mV among volts is a bad cell, not five volts.
+        # 5 kg among volts is a bad cell, not five volts.
         return cls(
-            source, [number if number and number.unit in (unit, "") else None for number in spellings], unit
+            source, [number if number and factor(number.unit, unit) else None for number in spellings], unit
         )
 
     def ambiguous_rows(self) -> Flags:
@@ -65,9 +66,12 @@ class Numerals:
             return {"."} if (abs(cells) < 1).any() else set()
         return set(_LEADING_ZERO.findall("\n".join(cells)))
 
-    def has_bare_hundreds(self) -> bool:
+    def may_group_with_points(self, delimiter: str) -> bool:
         """Whether 987 stands beside 1.234, as it would if the point marked thousands."""
-        return any(re.fullmatch(r"\s*-?999?\s*", shape) for shape in self.source.shapes)
+        shapes = {shape.strip().lstrip("-") for shape in self.source.shapes}
+        if delimiter == ";":
+            return bool(shapes & {"99", "999"})
+        return delimiter not in ("", ",") and "999" in shapes and "999.999" not in shapes
 
     def read(self, mark: str, budget: Budget) -> Floats:
         cells = self.source.cells
@@ -84,13 +88,14 @@ class Numerals:
             values[plain] = parse_plain("\n".join(cells[plain].tolist()), "\n", mark)
         rest = self.source.where([number is not None for number in self.spellings]) & ~plain
         budget.spend(_WORK_PER_SPELLING * int(rest.sum()), REDUCE)
-        values[rest] = [_value(cell, mark) for cell in cells[rest]]
+        values[rest] = [_value(cell, mark, self.unit) for cell in cells[rest]]
         return values
 
 
-def _value(cell: str, mark: str) -> float:
-    number = spelling(cell)
-    return number.readings.get(number.proven_mark or mark, np.nan) if number else np.nan
+def _value(cell: str, mark: str, unit: str) -> float:
+    if not (number := spelling(cell)):
+        return np.nan
+    return number.readings.get(number.proven_mark or mark, np.nan) * (factor(number.unit, unit) or np.nan)
 
 
 def decimal_mark(column: Numerals, in_file: set[str], delimiter: str) -> str | None:
@@ -108,5 +113,5 @@ def decimal_mark(column: Numerals, in_file: set[str], delimiter: str) -> str | N
     if len(in_file) == 1:
         return next(iter(in_file))
     if doubted == {"."}:
-        return None if in_file or (delimiter == ";" and column.has_bare_hundreds()) else "."
+        return None if in_file or column.may_group_with_points(delimiter) else "."
     return None if in_file else {",": ".", ";": ","}.get(delimiter)

@@ -26,6 +26,9 @@ _GAP = "  "  # two or more spaces, between cells that hold single ones
 _DELIMITERS = ("\t", ";", ",", "|", _GAP, " ")  # the earlier wins a tie
 _NAMED = {"tab": "\t", "space": " "}
 _STRUCTURED = re.compile(r'\s*(?:\{\s*"|\[\s*[\[{]|<(?:\?xml|!doctype|html|table))', re.IGNORECASE)
+_PACKED_SPECTRUM = "(X++(Y..Y))"
+_QUOTED_LINE = re.compile(r'"((?:[^"]|"")*)"')
+_BRACKETED_LINE = re.compile(r"\s*[\[(]{1,2}([^\[\]()]*)[\])]{1,2},?\s*")
 _SAMPLED_LINES = 100
 _SAMPLED_CHARACTERS = 2_000
 _LONGEST_LINE = 1_000_000
@@ -41,6 +44,8 @@ def read_text(data: bytes, hints: Hints, budget: Budget) -> tuple[Grid, str]:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     for padding in "\0\x1a\ufeff" + SEPARATOR:  # loggers pad with NUL, and DOS ends a file with Ctrl-Z
         text = text.replace(padding, "")
+    for rule in "│┃┆":
+        text = text.replace(rule, "|")
     chosen = chosen_lines(text.count("\n") + 1, hints, budget)
     budget.spend(500 * chosen.stop, REDUCE, memory=2 * len(text) + 100 * chosen.stop)
     lines = text.split("\n")[chosen]
@@ -48,7 +53,12 @@ def read_text(data: bytes, hints: Hints, budget: Budget) -> tuple[Grid, str]:
     if not any(map(str.strip, lines)):
         raise UnreadableTable("There is nothing to read: the file, or the chosen lines, are empty.", "/file")
 
-    if _STRUCTURED.match(text):
+    lines = _unwrapped(lines, budget)
+    if any(_PACKED_SPECTRUM in line for line in lines[:_SAMPLED_LINES]):
+        raise UnreadableTable(
+            "This JCAMP-DX file packs several y on a line; export it as x, y pairs.", "/file"
+        )
+    if _STRUCTURED.match("".join(lines[:_SAMPLED_LINES])):
         raise UnreadableTable("The file is JSON, XML or HTML; save its table as CSV or .xlsx.", "/file")
 
     delimiter = _NAMED.get(hints.delimiter, hints.delimiter) if hints.delimiter else _find_delimiter(lines)
@@ -63,6 +73,19 @@ def read_text(data: bytes, hints: Hints, budget: Budget) -> tuple[Grid, str]:
     else:
         return Grid.of(lines, delimiter, numbers, budget), delimiter
     return Grid.of(rows, SEPARATOR, numbers, budget), delimiter
+
+
+def _unwrapped(lines: list[str], budget: Budget) -> list[str]:
+    """Without quotes or brackets around every line: a spreadsheet's one column, or a printed array."""
+    for wrapped in (_QUOTED_LINE, _BRACKETED_LINE):
+        if all(map(wrapped.fullmatch, filter(None, lines[:_SAMPLED_LINES]))):
+            budget.spend(2_000 * len(lines), REDUCE)
+            insides = (wrapped.fullmatch(line) for line in lines)
+            return [
+                inside[1].replace('""', '"') if inside else line
+                for inside, line in zip(insides, lines, strict=True)
+            ]
+    return lines
 
 
 def _cut(line: str, delimiter: str) -> list[str]:

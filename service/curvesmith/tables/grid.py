@@ -47,7 +47,7 @@ class Grid:
     def kinds_in(self, row: int) -> str:
         return self.kinds[int(self.pattern_of[row])]
 
-    def transposed(self, rows: Ints, budget: Budget) -> "Grid":
+    def transposed(self, rows: list[int], budget: Budget) -> "Grid":
         turned = [self.separator.join(cells) for cells in zip(*map(self.cells, rows), strict=False)]
         return Grid.of(turned, self.separator, np.full(len(turned), self.line_numbers[rows[0]]), budget)
 

@@ -20,10 +20,13 @@ from curvesmith.tables.grid import Grid
 from curvesmith.tables.units import BRACKETED, is_unit
 
 _LINES_SEARCHED = 12
+_ROWS_SAMPLED = 100
 _LONGEST_NAME = 200
 _ANNOTATION = re.compile(
-    r"avg|smp|tot|min|max|std|ts|rn|[-–#1]|[ymdhs]{2,4}[-/.:][-/.: ymdhs]+", re.IGNORECASE
+    r"avg|smp|tot|min|max|std|ts|rn|[-–#1]|[ymdhs]{2,4}[-/.:][-/.: ymdhs]+|[fi](?:32|64)|<\w{3,4}>",
+    re.IGNORECASE,
 )
+_WHOLE = re.compile(r"[0-9]{1,4}")
 _UNIT_SUFFIX = re.compile(rf"\s*(?:{BRACKETED.pattern}|/.*)$")
 
 
@@ -73,7 +76,7 @@ def header_cells(grid: Grid, row: int) -> tuple[str, ...]:
 def could_name(kinds: str, columns: list[int]) -> bool:
     """Whether a line has words over most of the columns that hold values. A title has only the first."""
     over = "".join(kinds[column : column + 1] or EMPTY for column in columns)
-    if count(kinds[columns[-1] + 1 :], VALUES):
+    if count(kinds[columns[-1] + 1 :].partition(EMPTY)[0], VALUES):  # notes may stand beyond a gap
         return False
     named = count(over, WORDS + MISSING) + over.count(QUANTITY)
     if not count(over, WORDS + QUANTITY) or named < count(over, VALUES):
@@ -108,7 +111,7 @@ def find_header(grid: Grid, first_row: int, columns: list[int], floor: int = 0) 
         return _numbered_header(grid, first_row, columns, floor)
     row = candidates[0]
     for higher in candidates[1:]:
-        adjoins = all(between in lines for between in range(higher, row))
+        adjoins = all(grid.kinds_in(between).strip(EMPTY) for between in range(higher, row))
         if adjoins and (_holds_units(lines[row]) or len(set(filter(None, lines[row]))) == 1 < len(columns)):
             row = higher
     below = [lower for lower in reversed(lines) if lower > row and _holds_units(lines[lower])]
@@ -121,6 +124,21 @@ def find_header(grid: Grid, first_row: int, columns: list[int], floor: int = 0) 
         groups=groups if has_groups else (),
         others=tuple(lines[candidate] for candidate in candidates),
     )
+
+
+def counts_columns(grid: Grid, row: int, columns: list[int]) -> bool:
+    """Whether a first row is a header of years, or the 0, 1 that pandas writes over decimals."""
+    cells = tuple(grid.cells(row))
+    numbers = [int(cell) for cell in (_at(cells, column) for column in columns) if _WHOLE.fullmatch(cell)]
+    if len(numbers) < max(2, len(columns)) or numbers != list(range(numbers[0], numbers[0] + len(numbers))):
+        return False
+    if numbers[0]:
+        return len(numbers) > 3 and 1800 <= numbers[0] < 2200
+    below = [grid.cells(lower) for lower in range(row + 1, min(len(grid.rows), row + _ROWS_SAMPLED))]
+    decimals = [cell for cells in below for cell in cells if cell]
+    # A decay may well begin at 0, 1; but whatever writes 2.0 would have written 0.0, 1.0.
+    is_evident = len(numbers) > 2 or any(cell.endswith(".0") for cell in decimals)
+    return is_evident and all("." in cell for cell in decimals)
 
 
 def _numbered_header(grid: Grid, first_row: int, columns: list[int], floor: int) -> Header:

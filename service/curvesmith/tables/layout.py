@@ -16,7 +16,7 @@ from curvesmith.fitting.arrays import Ints
 from curvesmith.fitting.errors import Notice
 from curvesmith.tables.cells import COMMENT, EMPTY, MISSING, NUMBER, QUANTITY, SUMMARY, VALUES, WORDS, count
 from curvesmith.tables.grid import Grid
-from curvesmith.tables.header import Header, could_name, find_header, header_cells
+from curvesmith.tables.header import Header, could_name, counts_columns, find_header, header_cells
 from curvesmith.tables.names import line_listing
 
 _NO_WORDS = str.maketrans(dict.fromkeys(WORDS + MISSING, EMPTY))
@@ -119,9 +119,10 @@ def find_layout(grid: Grid) -> Layout | None:
     skipped = np.flatnonzero(is_skipped)
 
     top = max(header.rows, default=first - 1)
+    has_values = np.array([count(kinds, VALUES) > 0 for kinds in grid.kinds])[grid.pattern_of[skipped]]
     could_be_data = (
         (roles[skipped] >= Role.FLAWED)
-        | ((skipped > top) & (skipped <= end) & (roles[skipped] >= Role.TOTAL))
+        | ((skipped > top) & (skipped <= end) & (roles[skipped] >= Role.TOTAL) & has_values)
         | ((skipped > first) & (skipped < end) & (roles[skipped] != Role.COMMENT))
         | (roles[skipped] == Role.OVERFULL)
     )
@@ -172,6 +173,13 @@ def _extent(grid: Grid, template: _Template, roles: Ints) -> tuple[int, int, Hea
     if not header.rows and roles[first] == Role.KEYLESS and Role.KEYLESS not in roles[first + 1 : end]:
         header = find_header(grid, first + 1, template.columns, floor)
         first += bool(header.rows)
+    if (
+        not header.rows
+        and end - first > _LONGEST_NUMERIC_PREAMBLE
+        and counts_columns(grid, first, template.columns)
+    ):
+        header = Header(rows=(first,), names=header_cells(grid, first))
+        first += 1
     while not header.rows and first + 1 < end and not is_full(first):
         first += 1  # a line that counts the rows and columns
     return first, end, header

@@ -1,6 +1,7 @@
 """Numbers as people write them: either decimal mark, grouped digits, accountants' signs, units."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -17,8 +18,20 @@ _TYPOGRAPHY = str.maketrans("−–－＋．，’\u00a0\u202f\u2009", "---+.,' 
 _NUMBER = re.compile(
     r"(?P<open>\()?(?P<sign>[-+]?) ?(?P<currency>[$€£¥]?) ?(?P<late_sign>-?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?:[eEdD](?P<exponent>[-+]?\d+))?"
+    r"(?:\(\d\d?\)| ?(?:±|\+/-) ?[\d.,]+)?"  # an uncertainty
     r"(?P<last_sign>-?) ?(?P<unit>[^\d\s#()][^#()]*?)??(?(open)\))(?:\s+#.*)?"
 )
+_POWER_OF_TEN = re.compile(r" ?[×x·*] ?(?:10|99)(?:\^([-+]?\d+)|([⁻⁰¹²³⁴-⁹]+))")  # 99 is the shape of 10
+_ACCOUNTING_BRACKET = re.compile(r"^([$€£¥]) *\(")
+_ACCOUNTING_ZERO = re.compile(r"^(?:([$€£¥]) *-|- +([$€£¥]))$")
+
+
+def _standardised(text: str) -> str:
+    text = text.translate(_TYPOGRAPHY).strip()
+    text = _ACCOUNTING_ZERO.sub(r"\1\g<2>0", _ACCOUNTING_BRACKET.sub(r"(\1", text))
+    return _POWER_OF_TEN.sub(
+        lambda power: "e" + unicodedata.normalize("NFKC", power[1] or power[2]).replace("−", "-"), text
+    )
 
 
 def _digits_with(decimal: str, grouping: str) -> re.Pattern[str]:
@@ -47,7 +60,7 @@ class Spelling:
 
 @lru_cache(maxsize=4096)
 def spelling(text: str) -> Spelling | None:
-    parts = _NUMBER.fullmatch(text.translate(_TYPOGRAPHY).strip())
+    parts = _NUMBER.fullmatch(_standardised(text))
     if not parts or (parts["unit"] and not is_unit(parts["unit"])):
         return None
     signs = "".join(parts[name] or "" for name in ("open", "sign", "late_sign", "last_sign"))

@@ -9,8 +9,9 @@ import numpy as np
 from curvesmith.fitting.arrays import Flags
 from curvesmith.fitting.budget import Budget, require_at_most
 from curvesmith.fitting.errors import InvalidRequest, Notice, UnreadableTable, quote
-from curvesmith.tables.cells import EMPTY, NUMBER, VALUES, count
-from curvesmith.tables.columns import Converter
+from curvesmith.tables.cells import EMPTY, NUMBER, TEXT, VALUES, count
+from curvesmith.tables.conversion import Converter
+from curvesmith.tables.defaults import counts_rows
 from curvesmith.tables.delimited import read_text
 from curvesmith.tables.grid import Grid
 from curvesmith.tables.header import Header
@@ -18,6 +19,7 @@ from curvesmith.tables.hints import Hints
 from curvesmith.tables.layout import Layout, find_layout
 from curvesmith.tables.source import Source, read_sources
 from curvesmith.tables.table import Table
+from curvesmith.tables.timebase import with_timebase
 from curvesmith.tables.workbook import is_workbook, read_sheets
 
 _MOST_SERIES_IN_ROWS = 3
@@ -59,8 +61,8 @@ def _table_in(grid: Grid, delimiter: str, hints: Hints, budget: Budget) -> Table
     if layout is None:
         return None
     skipped = grid.line_numbers[layout.skipped]
-    if _runs_across(grid, layout):
-        grid = grid.transposed(layout.rows, budget)
+    if rows := _rows_running_across(grid, layout, budget):
+        grid = grid.transposed(rows, budget)
         notice = Notice(
             "table_assumption", "The data runs along the lines, so each line was read as a column."
         )
@@ -80,22 +82,25 @@ def _table_in(grid: Grid, delimiter: str, hints: Hints, budget: Budget) -> Table
     converted = converter.convert(
         sources, header.titles(columns), [header.unit(column) for column in columns]
     )
-    if header.names and not any(header.names[: columns.start + 1]) and _counts_rows(sources[0]):
-        converted[0] = replace(converted[0], is_index=True)
+    if header.names and not any(header.names[: columns.start + 1]):
+        converted[0] = replace(converted[0], is_margin=True)
+    converted[0] = with_timebase(converted[0], grid, int(layout.rows[0]))
     return Table(tuple(converted), lines, skipped, notices)
 
 
-def _counts_rows(source: Source) -> bool:
-    cells = source.cells
-    return bool(cells.dtype != object and cells[0] in (0, 1) and (np.diff(cells) == 1).all())
-
-
-def _runs_across(grid: Grid, layout: Layout) -> bool:
-    """Whether two or three long lines with no header hold x and y."""
-    if layout.header.rows or not 2 <= len(layout.rows) <= _MOST_SERIES_IN_ROWS:
-        return False
-    rows = [grid.kinds_in(row) for row in layout.rows]
-    return len(set(map(len, rows))) == 1 and count(rows[0], VALUES) > _MOST_SERIES_IN_ROWS + 1
+def _rows_running_across(grid: Grid, layout: Layout, budget: Budget) -> list[int]:
+    """The lines, if each is a series: two or three long ones, or labelled ones under 1, 2, 3 or years."""
+    if len(layout.rows) >= budget.limits.columns:
+        return []
+    rows = [*layout.header.rows[:1], *layout.rows.tolist()]
+    kinds = [grid.kinds_in(row) for row in rows]
+    if len(rows) < 2 or len(set(map(len, kinds))) > 1 or count(kinds[0], VALUES) <= _MOST_SERIES_IN_ROWS + 1:
+        return []
+    if not layout.header.rows and len(rows) <= _MOST_SERIES_IN_ROWS:
+        return rows
+    top = [cell for cell, kind in zip(grid.cells(rows[0]), kinds[0], strict=True) if kind in VALUES]
+    is_counted = all(map(str.isdecimal, top)) and set(np.diff(list(map(float, top)))) == {1}
+    return rows if is_counted and all(each[0] == TEXT for each in kinds) else []
 
 
 def _filled_columns(grid: Grid, layout: Layout) -> range:
@@ -112,7 +117,9 @@ def _place_short_header(
 ) -> tuple[Header, Notice]:
     """R and pandas print no name over their row labels. Otherwise it is the last columns that have none."""
     named, first = len(header.names), sources[0]
-    is_labelled = not any(first.census[kind] for kind in VALUES) or (delimiter == " " and _counts_rows(first))
+    is_labelled = not any(first.census[kind] for kind in VALUES) or (
+        delimiter == " " and counts_rows(first.cells)
+    )
     if delimiter == "," and _seems_cut_at_commas(sources, named):
         raise UnreadableTable(
             f"The header names {named} columns and the rows have {len(sources)} cells, so some numbers seem "

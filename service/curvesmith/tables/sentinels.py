@@ -35,9 +35,11 @@ def evident_codes(values: Floats) -> list[float]:
 
     def is_code(code: float) -> bool:
         is_repeated = np.count_nonzero(present == code) > 1
-        is_far = abs(code) >= 99 and abs(others - code).min() > 10 * np.ptp(others)
+        # Steady readings have next to no range, so the gap must be large beside their size too.
+        gap = abs(others - code).min()
+        is_far = abs(code) >= 99 and gap > 10 * np.ptp(others) and gap > min(abs(others).min(), abs(code) / 2)
         if code > 0:
-            return bool(is_far and (is_repeated or code in _OVERLOADS))
+            return bool(is_far and ((is_repeated and np.ptp(others)) or code in _OVERLOADS))
         return bool(is_far or (is_repeated and others.min() >= 0))
 
     return sorted(filter(is_code, extremes))

@@ -1,57 +1,16 @@
 """A table that has been read, and the choice of its columns for a fit."""
 
-import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, Literal
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any
 
 from curvesmith.fitting.arrays import Ints
-from curvesmith.fitting.axis import write_dates
 from curvesmith.fitting.errors import InvalidRequest, Notice, UnreadableTable, quote, suggestion
+from curvesmith.tables.column import Column
+from curvesmith.tables.defaults import default_x, default_y
 from curvesmith.tables.names import find_name, listing
-
-
-@dataclass(frozen=True, eq=False)
-class Column:
-    names: tuple[str, ...]  # its own, and then what else it answers to
-    kind: Literal["number", "date", "time", "text", "empty"]
-    values: NDArray[
-        Any
-    ]  # float64 with NaN, datetime64[us] with NaT, or objects with None; a time is in seconds
-    unit: str = ""
-    notices: tuple[Notice, ...] = ()
-    is_index: bool = False  # the unnamed row numbers that R and pandas write
-    doubt: UnreadableTable | None = None  # raised only if the column is used
-
-    @property
-    def name(self) -> str:
-        return self.names[0]
-
-    @property
-    def has_values(self) -> bool:
-        return self.kind not in ("text", "empty")
-
-    @property
-    def label(self) -> str:
-        return f"{self.name} ({self.unit})" if self.unit else self.name
-
-    def listed(self) -> list[Any]:
-        """The values as JSON holds them."""
-        if self.kind == "date":
-            return list(write_dates(self.values))
-        if self.kind == "text":
-            return list(self.values)
-        return [None if math.isnan(value) else value for value in self.values.tolist()]
-
-    def settled(self) -> "Column":
-        if self.doubt:
-            raise self.doubt
-        return self
 
 
 @dataclass(frozen=True)
@@ -97,23 +56,14 @@ class Table:
     def choose(
         self, wanted: Mapping[str, Sequence[str]], *, every_y: bool = False, without: Sequence[Column] = ()
     ) -> "Selection":
-        """The columns for each field. x and y default to the first with numbers or dates that are free."""
+        """The columns for each field. x and y have defaults among those that are free."""
         chosen = {field: [self.column(name, field) for name in wanted[field]] for field in wanted}
         taken = {*without, *chain.from_iterable(chosen.values())}
         free = [column for column in self.columns if column.has_values and column not in taken]
         if not chosen.get("x"):
-            # An oscilloscope writes a few settings in the columns before its data.
-            while len(free) > (1 if chosen.get("y") else 2) and (
-                free[0].is_index or np.isnan(free[0].values).mean() > 0.8
-            ):
-                del free[0]
-            # Dates can only be x, whichever of the first two columns they are.
-            leading = free[: 1 if chosen.get("y") else 2]
-            chosen["x"] = sorted(leading, key=lambda column: column.kind != "date")[:1]
+            chosen["x"], free = default_x(free, needs_y=not chosen.get("y"))
         if not chosen.get("y"):
-            numbers = [column for column in free if column.kind == "number" and column not in chosen["x"]]
-            numbers = numbers or [c for c in free if c.kind == "time" and c not in chosen["x"]]
-            chosen["y"] = numbers if every_y else numbers[:1]
+            chosen["y"] = default_y(free, every=every_y)
         if not (chosen["x"] and chosen["y"]):
             kinds = [f"{column.name[:30]}: {column.kind}" for column in self.columns]
             raise UnreadableTable(

@@ -10,15 +10,18 @@ from curvesmith.fitting.arrays import Flags, Floats, Ints
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.errors import Notice, UnreadableTable, quote
 from curvesmith.tables.cells import CLOCK, DATE, EMPTY, MISSING, NUMBER, QUANTITY, VALUES, WORDS
-from curvesmith.tables.dates import Fields, after, from_compact, from_serial
+from curvesmith.tables.column import Column
+from curvesmith.tables.dates import Fields, Instants, after, from_compact, from_months, from_serial
 from curvesmith.tables.decimals import Numerals, decimal_mark
 from curvesmith.tables.hints import Hints
 from curvesmith.tables.names import line_listing
 from curvesmith.tables.sentinels import declared_codes, evident_codes
 from curvesmith.tables.source import Source
-from curvesmith.tables.table import Column
 
 _DATE_NAME = re.compile(r"date|datum|fecha|date[ _/]?time|timestamp", re.IGNORECASE)
+_MONTH_NAME = re.compile(r"date|datum|fecha|month|monat|mois|period|yyyymm", re.IGNORECASE)
+_STOPWATCH = re.compile(r"99:99[.,]9")  # all that Excel saves of a time with a fraction of a second
+_HOUR_SECONDS = 3_600
 _DAY_SECONDS = 86_400
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
@@ -62,9 +65,10 @@ class Converter:
         values = numerals.read(mark, self.budget)
         values[np.isinf(values)] = np.nan
         column = self._reporting_bad_cells(replace(column, values=values), numerals.source)
-        if not self.hints.decimal and not marks_in_file and "," in numerals.ambiguous_marks():
-            role = "the decimal mark" if mark == "," else "a thousands separator"
-            column = _assuming(column, f"has a comma that was read as {role}; set decimal to change that")
+        if not self.hints.decimal and not marks_in_file:
+            for doubted in numerals.ambiguous_marks() & ({",", "."} if self.delimiter == ";" else {","}):
+                role = "the decimal mark" if mark == doubted else "a thousands separator"
+                column = column.assuming(f'has "{doubted}" read as {role}; set decimal to change that')
         return self._as_dates_if_meant(self._without_codes(column))
 
     def _without_codes(self, column: Column) -> Column:
@@ -73,8 +77,7 @@ class Converter:
         elif codes := evident_codes(column.values):
             is_code = np.isin(column.values, codes)
             spelt = " and ".join(f"{code:.12g}" for code in codes)
-            column = _assuming(
-                column,
+            column = column.assuming(
                 f"has {spelt} on {line_listing(self.lines[is_code])}, which was read as a code for a missing "
                 "value; set missing to none to keep it",
             )
@@ -86,30 +89,23 @@ class Converter:
         if self.hints.date_order == "none" or np.isnan(column.values).all():
             return column
         dates = from_compact(column.values)
-        if (
-            dates is None
-            and _DATE_NAME.fullmatch(column.name)
-            and (dates := from_serial(column.values)) is not None
-        ):
-            column = _assuming(
-                column, "was read as a spreadsheet's dates; set date_order to none to keep numbers"
-            )
+        is_evident = dates is not None and _DATE_NAME.search(column.name)
+        if dates is None and _MONTH_NAME.fullmatch(column.name):
+            dates = from_months(column.values)
+        if dates is None and _DATE_NAME.fullmatch(column.name):
+            dates = from_serial(column.values)
         if dates is None:
             return column
+        if not is_evident:
+            column = column.assuming("was read as dates; set date_order to none to keep numbers")
         return self._reporting(
             replace(column, kind="date", values=dates), np.isnat(dates) & ~np.isnan(column.values)
         )
 
     def _dates(self, column: Column, source: Source) -> Column:
         groups = [(Fields.of(source.cells[rows], shape), rows) for shape, rows in source.groups(DATE)]
-        orders = list(dict.fromkeys(order for fields, _ in groups for order in fields.orders)) or ["ymd"]
-        if self.hints.date_order in _ORDER_NAMES:
-            orders = [self.hints.date_order]
-        readings = {order: np.full(len(self.lines), "NaT", "datetime64[us]") for order in orders}
-        for order, dates in readings.items():
-            for fields, rows in groups:
-                dates[rows] = fields.instants(order)
-        best, *rivals = sorted(orders, key=lambda order: np.isnat(readings[order]).sum())
+        readings = self._readings(groups)
+        best, *rivals = sorted(readings, key=lambda order: np.isnat(readings[order]).sum())
         column = replace(column, kind="date", values=readings[best])
         unread = np.isnat(column.values)
         for rival in rivals:
@@ -123,18 +119,57 @@ class Converter:
                     f"Set date_order to {best} or {rival}."
                 )
                 return replace(column, doubt=UnreadableTable(detail, "/date_order"))
+        is_told = self.hints.date_order in _ORDER_NAMES
+        if not is_told and not any("9999" in shape for shape in source.shapes) and _is_yearly(column.values):
+            column = column.assuming(
+                "was read as one date a year; if it ends in the day, set date_order to ymd"
+            )
         return self._reporting_bad_cells(column, source)
+
+    def _readings(self, groups: list[tuple[Fields, Ints]]) -> dict[str, Instants]:
+        """The dates in each order that deserves a hearing."""
+
+        def read(order: str) -> Instants:
+            dates = np.full(len(self.lines), "NaT", "datetime64[us]")
+            for fields, rows in groups:
+                dates[rows] = fields.instants(order)
+            return dates
+
+        if self.hints.date_order in _ORDER_NAMES:
+            return {self.hints.date_order: read(self.hints.date_order)}
+        usual = dict.fromkeys(order for fields, _ in groups for order in fields.usual_orders) or ["ymd"]
+        readings = {order: read(order) for order in usual}
+        likeliest = min(readings.values(), key=lambda dates: np.isnat(dates).sum())
+        is_poor = np.isnat(likeliest[np.concatenate([rows for _, rows in groups])]).mean() > 0.25
+        unread = np.isnat(likeliest).sum()
+
+        def is_plausible(dates: Instants) -> bool:
+            return _is_in_order(dates) and bool(np.isnat(dates).sum() <= unread)
+
+        if is_poor or not any(map(is_plausible, readings.values())):
+            for order in sorted({order for fields, _ in groups for order in fields.orders} - readings.keys()):
+                dates = read(order)
+                if is_poor or is_plausible(dates):
+                    readings[order] = dates
+        return readings
 
     def _times(self, column: Column, source: Source) -> Column:
         seconds = np.full(len(self.lines), np.nan)
-        has_two_fields = False
+        is_short = np.zeros(len(self.lines), bool)  # 12:34, which may be hours or minutes
         for shape, rows in source.groups(CLOCK):
             fields = Fields.of(source.cells[rows], shape)
             seconds[rows] = fields.seconds()
-            has_two_fields |= not (fields.text("second") or fields.text("fraction"))
+            is_short[rows] = not (fields.text("second") or fields.text("fraction"))
+        spelt = "hours:minutes" if is_short.any() else "times"
+        as_minutes = np.where(is_short, seconds / 60, seconds)
+        if not _is_in_order(seconds) and _is_in_order(as_minutes):  # 59:30 and then 1:00:00
+            seconds, spelt = as_minutes, "minutes:seconds"
+        elif all(_STOPWATCH.fullmatch(shape) for shape, _ in source.groups(CLOCK)):
+            seconds = _unwrapped(seconds, _HOUR_SECONDS, longest_step=300)
         column = replace(column, kind="time", values=seconds, unit="s")
-        spelt = "hours:minutes, and counted in seconds" if has_two_fields else "times, and counted in seconds"
-        return self._reporting_bad_cells(_assuming(column, f"was read as {spelt}"), source)
+        return self._reporting_bad_cells(
+            column.assuming(f"was read as {spelt}, and counted in seconds"), source
+        )
 
     def _reporting_bad_cells(self, column: Column, source: Source) -> Column:
         is_filled = source.where([kind not in EMPTY + MISSING for kind in source.kinds])
@@ -160,11 +195,6 @@ def _prevailing_kind(source: Source) -> str:
     return WORDS[0] if words else EMPTY
 
 
-def _assuming(column: Column, assumption: str) -> Column:
-    notice = Notice("table_assumption", f"Column {quote(column.name)} {assumption}.")
-    return replace(column, notices=(*column.notices, notice))
-
-
 def _with_times_of_day(columns: list[Column]) -> list[Column]:
     """A column of days takes the times beside it; times that stand alone run on past midnight."""
     result = list(columns)
@@ -173,8 +203,11 @@ def _with_times_of_day(columns: list[Column]) -> list[Column]:
         for place, days, times in ((at, left, right), (at + 1, right, left)):
             if (days.kind, times.kind) == ("date", "time") and _complete_each_other(result[place], times):
                 joined = replace(days, values=after(days.values, times.values))
-                result[place] = _assuming(joined, f"was given the times of day in {quote(times.name)}")
-    return [replace(c, values=_past_midnight(c.values)) if c.kind == "time" else c for c in result]
+                result[place] = joined.assuming(f"was given the times of day in {quote(times.name)}")
+    return [
+        replace(c, values=_unwrapped(c.values, _DAY_SECONDS, _DAY_SECONDS / 2)) if c.kind == "time" else c
+        for c in result
+    ]
 
 
 def _complete_each_other(days: Column, times: Column) -> bool:
@@ -182,12 +215,22 @@ def _complete_each_other(days: Column, times: Column) -> bool:
     return bool((dates == dates.astype("datetime64[D]")).all() and not (times.values > _DAY_SECONDS).any())
 
 
-def _past_midnight(seconds: Floats) -> Floats:
+def _unwrapped(seconds: Floats, period: int, longest_step: float) -> Floats:
     present = ~np.isnan(seconds)
     steps = np.diff(seconds[present], prepend=seconds[present][:1])
-    wraps = steps < -_DAY_SECONDS / 2
-    if (seconds[present] > _DAY_SECONDS).any() or (steps[~wraps] < 0).any():
+    wraps = steps < longest_step - period
+    if (seconds[present] > period).any() or (steps[~wraps] < 0).any():
         return seconds  # durations, or rows in no order of time
     continued = seconds.copy()
-    continued[present] += _DAY_SECONDS * np.cumsum(wraps)
+    continued[present] += period * np.cumsum(wraps)
     return continued
+
+
+def _is_in_order(values: Floats | Instants) -> bool:
+    steps = np.diff(values[~np.isnan(values)]).astype(np.float64)
+    return bool((steps >= 0).all() or (steps <= 0).all())
+
+
+def _is_yearly(dates: Instants) -> bool:
+    months = np.unique(dates[~np.isnat(dates)].astype("datetime64[M]")).astype(np.intp)
+    return len(months) > 1 and bool((np.diff(months) == 12).all())

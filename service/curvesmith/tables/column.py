@@ -1,0 +1,50 @@
+"""One column of a table that has been read."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+
+from curvesmith.fitting.axis import write_dates
+from curvesmith.fitting.errors import Notice, UnreadableTable, quote
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    names: tuple[str, ...]  # its own, and then what else it answers to
+    kind: Literal["number", "date", "time", "text", "empty"]
+    values: NDArray[Any]  # float64 with NaN, datetime64[us] with NaT, or objects with None
+    unit: str = ""
+    notices: tuple[Notice, ...] = ()
+    is_margin: bool = False  # first and unnamed under a header, where R and pandas write row labels
+    doubt: UnreadableTable | None = None  # raised only if the column is used
+
+    @property
+    def name(self) -> str:
+        return self.names[0]
+
+    @property
+    def has_values(self) -> bool:
+        return self.kind not in ("text", "empty")
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.unit})" if self.unit else self.name
+
+    def listed(self) -> list[Any]:
+        """The values as JSON holds them."""
+        if self.kind == "date":
+            return list(write_dates(self.values))
+        if self.kind == "text":
+            return list(self.values)
+        return [None if math.isnan(value) else value for value in self.values.tolist()]
+
+    def settled(self) -> "Column":
+        if self.doubt:
+            raise self.doubt
+        return self
+
+    def assuming(self, assumption: str) -> "Column":
+        notice = Notice("table_assumption", f"Column {quote(self.name)} {assumption}.")
+        return replace(self, notices=(*self.notices, notice))
