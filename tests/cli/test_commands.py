@@ -134,3 +134,17 @@ def test_help_and_version_import_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.stdout == f"curvesmith {__version__}\n"
     assert "typer" in imported and not imported & {"numpy", "httpx", "pydantic", "rich"}
+
+
+def test_weights_may_be_a_column():
+    found = json.loads(
+        run("fit", "-m", "linear", "--weights", "w", "--json", stdin="w,t,v\n1,1,2\n4,2,3\n9,3,5\n").stdout
+    )
+    assert list(coefficients(found).values()) == pytest.approx(
+        np.polyfit([1, 2, 3], [2, 3, 5], 1, w=[1, 2, 3])
+    )
+
+
+def test_a_warning_names_the_option_that_settles_it():
+    text = "t,v\n" + "".join(f"{t},{v}\n" for t, v in enumerate([1, 2, -999, 4, 5, 7]))
+    assert "set --missing to none" in run("fit", "-m", "linear", stdin=text).stdout

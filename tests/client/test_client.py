@@ -1,6 +1,7 @@
 import asyncio
 import inspect
 import json
+import re
 from datetime import date
 
 import httpx
@@ -195,6 +196,14 @@ def batches():
             "y": y,
             "model": "exponential",
         },
+        "splines of many sizes": {
+            "x": [np.linspace(0, 5, 10 + 3 * index) for index in range(9)],
+            "y": [
+                np.sin(np.linspace(0, 5, 10 + 3 * index)) + np.resize(y[0], 10 + 3 * index)
+                for index in range(9)
+            ],
+            "model": "spline",
+        },
         "own choices": {
             "x": [t * (1 + index // 3) for index in range(9)],
             "y": y,
@@ -204,6 +213,9 @@ def batches():
 
 
 def leaves(document, path=""):
+    if isinstance(document, str) and path.startswith("/equation/"):  # its numbers are floats like any others
+        pieces = re.split(r"(\d+\.\d+)", document)
+        return {f"{path}/{at}": float(piece) if at % 2 else piece for at, piece in enumerate(pieces)}
     if not isinstance(document, dict | list):
         return {path: document}
     entries = document.items() if isinstance(document, dict) else enumerate(document)
@@ -241,3 +253,42 @@ def test_names_stay_text(client):
     assert "&lt;script&gt;" in page and "<script>" not in page and "$a$" not in page
     assert "\x1b" not in page + text
     assert all(name in text for name in ("<script>", "$a$", r"\x1b[31mred", "[bold]"))
+
+
+def test_columns_of_arrays_and_frames(client):
+    assert client.fit(X[:, None], pd.DataFrame({"v": Y}), "linear")["slope"].value == pytest.approx(SLOPE)
+    plane = client.fit(np.c_[X, X**2], 1 + 2 * X + 3 * X**2, "linear")
+    assert plane.values == pytest.approx({"x1": 2, "x2": 3, "intercept": 1})
+    assert plane.predict({"x1": 1, "x2": np.array(2.0)}, bands=None).y == pytest.approx([9])
+    assert plane.predict(np.array([[1, 2]])).y == pytest.approx([9])
+
+
+def test_a_result_says_which_names_it_has(client):
+    fit = client.fit(X, Y, "linear")
+    assert "slope" in fit and "rate" not in fit
+    with pytest.raises(KeyError, match="slope, intercept"):
+        fit["rate"]
+
+
+def test_frames_beside_a_batch_are_matched_by_name(client):
+    x, sigma = pd.DataFrame({"b": 2 * X, "a": X}), {"b": np.full(6, 0.2), "a": np.full(6, 0.1)}
+    batch = client.batch(x, pd.DataFrame({"a": Y, "b": Y}), "linear", sigma=sigma)
+    assert batch["slope"].value == pytest.approx([SLOPE, SLOPE / 2])
+    assert batch["slope"].stderr == pytest.approx([0.1 / np.sqrt(17.5)] * 2)
+
+
+def test_a_file_takes_columns_rules_and_constants(client):
+    file = b"t,v,w\n1,2,1\n2,3,4\n3,5,9\n4,-1,1\n"
+    for options, weights in (
+        ({"weights": "w"}, [1, 2, 3]),
+        ({"weights": "1/x^2"}, [6, 3, 2]),
+        ({"sigma": 0.5}, None),
+    ):
+        fit = client.fit_file(file, "linear", missing=[-1, -2], **options)
+        assert list(fit.values.values()) == pytest.approx(np.polyfit([1, 2, 3], [2, 3, 5], 1, w=weights))
+
+
+@pytest.mark.parametrize("document", [{"curve": 5}, b"[1]", b"no"])
+def test_what_is_no_curve(client, document):
+    with pytest.raises(InvalidRequest, match="not a saved curve"):
+        client.load_curve(document)

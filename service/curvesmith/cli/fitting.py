@@ -47,13 +47,13 @@ def fit(
     with session.connect(service) as client:
         with progress_bar("Fitting", None):
             selection = _select(session.read_file(data, form), data)
-            request = method.request_fields() | selection.fields()
+            request = method.request_fields() | _weight_rule(data) | selection.fields()
             at_the_data = {"predict": True} if as_csv else {}
             result = client.fit(model=chosen_model, **_without_unseen(request | at_the_data, service))
             if plot:
                 style = _style(selection, image_format, request)
                 plot.write_bytes(client.plot(model=result.model, **request | style))
-        selection.annotate(result.json)
+        session.annotate(selection, result.json)
         if save:
             result.save(save)
         if as_csv and result.predictions:
@@ -88,14 +88,14 @@ def compare(
     with session.connect(service) as client:
         with progress_bar("Comparing", None):
             selection = _select(session.read_file(data, form), data)
-            request = method.request_fields() | selection.fields()
+            request = method.request_fields() | _weight_rule(data) | selection.fields()
             result = client.compare(models=candidates or None, **_without_unseen(request, service))
             if plot:
                 leaders = [entry.model for entry in result.ranking[:_MOST_PANELS]]
                 plot.write_bytes(
                     client.plot(model=leaders, **request | _style(selection, image_format, request))
                 )
-        selection.annotate(result.best.json)
+        session.annotate(selection, result.best.json)
         if save:
             result.best.save(save)
         session.show(result, service, _MOST_COEFFICIENTS)
@@ -130,9 +130,11 @@ def batch(
         selection, series = (
             in_groups(table, _wanted(data), group) if group else in_columns(table, _wanted(data))
         )
-        request: dict[str, Any] = method.request_fields() | series | ({"shared": shared} if shared else {})
+        request: dict[str, Any] = (
+            method.request_fields() | _weight_rule(data) | series | ({"shared": shared} if shared else {})
+        )
         result = client.batch(model=chosen_model, **request)
-        selection.annotate(result.json)
+        session.annotate(selection, result.json)
         if as_csv:
             session.print_csv(result.columns(), result.remarks())
         else:
@@ -141,8 +143,16 @@ def batch(
         raise typer.Exit(session.ExitCode.SOME_FAILED if result.ok.any() else session.ExitCode.REFUSED)
 
 
+def _weight_rule(data: Data) -> dict[str, Any]:
+    from curvesmith.client.calls import WEIGHT_RULES
+
+    return {"weights": data.weights} if data.weights in WEIGHT_RULES else {}
+
+
 def _wanted(data: Data) -> dict[str, list[str]]:
-    return {"x": data.x or [], "y": data.y or [], "sigma": [data.sigma] if data.sigma else []}
+    single = {"sigma": data.sigma, "x_sigma": data.x_sigma, "weights": data.weights}
+    named = {field: [name] for field, name in single.items() if name and field not in _weight_rule(data)}
+    return {"x": data.x or [], "y": data.y or []} | named
 
 
 def _select(table: "Table", data: Data) -> "Selection":

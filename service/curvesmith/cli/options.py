@@ -48,6 +48,12 @@ class Data:
     sigma: Annotated[str | None, Option(metavar="COLUMN", help="The column of y's standard deviations.")] = (
         None
     )
+    x_sigma: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column of x's standard deviations.")
+    ] = None
+    weights: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column of weights, or 1/x, 1/x^2, 1/y or 1/y^2.")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -78,9 +84,6 @@ class Form:
 class Method:
     """How to fit."""
 
-    weights: Annotated[Literal["1/x", "1/x^2", "1/y", "1/y^2"] | None, Option(help="A rule for weights.")] = (
-        None
-    )
     loss: Annotated[Literal["squares", "huber", "bisquare"] | None, Option(help="Resists outliers.")] = None
     confidence: Annotated[
         float | None, Option(metavar="LEVEL", help="The level of every interval (0.95).")
@@ -88,7 +91,7 @@ class Method:
     options: Annotated[str | None, Option(metavar="JSON", help="Any other fields of the request.")] = None
 
     def request_fields(self) -> dict[str, Any]:
-        named = {"weights": self.weights, "loss": self.loss, "confidence": self.confidence}
+        named = {"loss": self.loss, "confidence": self.confidence}
         given = {name: value for name, value in named.items() if value is not None}
         others = json_object(self.options or "{}", "--options")
         if others.keys() & {"x", "y", "model", "models"}:

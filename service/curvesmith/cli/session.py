@@ -19,9 +19,12 @@ from curvesmith.client import Client, CurvesmithError, Unauthorized, Unavailable
 from curvesmith.client.display import Displayed, as_csv, printable
 from curvesmith.fitting.budget import Budget, Limits
 from curvesmith.fitting.errors import FitError
-from curvesmith.tables.table import Table
+from curvesmith.tables.table import Selection, Table
 
-_FIELD_IN_MESSAGE = re.compile(r"\b(?:date_order|first_line|last_line|(?<=[Ss]et )(?:decimal|delimiter))\b")
+_FIELD_IN_MESSAGE = re.compile(
+    r"\b(?:date_order|first_line|last_line|(?:(?<=[Ss]et )|(?<=see )|(?<=Give ))"
+    r"(?:decimal|delimiter|missing|sheet|x_sigma|sigma|weights|group|x|y))\b"
+)
 
 
 class ExitCode(IntEnum):
@@ -69,12 +72,24 @@ def connect(service: Service) -> Iterator[Client]:
             str(error), dict(error.problem), ExitCode.NO_SERVICE if is_service else ExitCode.REFUSED, service
         )
     except FitError as error:
-        message = _FIELD_IN_MESSAGE.sub(lambda field: "--" + field[0].replace("_", "-"), error.detail)
-        _fail(printable(message), {"code": error.code, "detail": error.detail}, ExitCode.REFUSED, service)
+        problem = {"code": error.code, "detail": error.detail}
+        _fail(printable(_with_options(error.detail)), problem, ExitCode.REFUSED, service)
     except BrokenPipeError:
         raise  # typer leaves quietly when the reader of a pipe has gone
     except (OSError, httpx.InvalidURL) as error:
         _fail(printable(str(error)), {"code": "usage", "detail": str(error)}, ExitCode.USAGE, service)
+
+
+def _with_options(message: str) -> str:
+    """A message about a file, with the options here in place of the form's fields."""
+    return _FIELD_IN_MESSAGE.sub(lambda field: "--" + field[0].replace("_", "-"), message)
+
+
+def annotate(selection: Selection, response: dict[str, Any]) -> None:
+    of_the_fit = len(response.get("warnings", ()))
+    selection.annotate(response)
+    for warning in response["warnings"][: len(response["warnings"]) - of_the_fit]:
+        warning["message"] = _with_options(warning["message"])
 
 
 def _fail(message: str, problem: dict[str, Any], code: ExitCode, service: Service) -> NoReturn:

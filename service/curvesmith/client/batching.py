@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from curvesmith.client.encoding import is_frame
-from curvesmith.client.errors import InvalidRequest
 from curvesmith.client.jobs import Job, Json, Request, Round, ask, document_in
 from curvesmith.client.progress import progress_bar
 from curvesmith.client.values import positions
@@ -113,13 +112,10 @@ def _concatenate(sections: Sequence[Any], sizes: list[int]) -> Any:
 
 
 def _join_estimates(lists: list[Any], sizes: list[int]) -> list[Json]:
-    """A part whose series all failed has no estimates."""
+    """A part whose series all failed has no estimates, and one of short splines has fewer."""
     by_name = [{entry["name"]: entry for entry in entries or ()} for entries in lists]
-    names = {tuple(entries) for entries in by_name if entries}
-    if len(names) > 1:
-        detail = "These series would get different coefficients; set the model's count so that all agree."
-        raise InvalidRequest({"code": "invalid_request", "detail": detail})
-    return [_concatenate([entries.get(name) for entries in by_name], sizes) for name in next(iter(names), ())]
+    names = dict.fromkeys(chain.from_iterable(by_name))
+    return [_concatenate([entries.get(name) for entries in by_name], sizes) for name in names]
 
 
 def _join_models(answers: list[Json]) -> Json:

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Generic, TypeAlias
 
-import numpy as np
 import orjson
 
+from curvesmith.client.encoding import as_predictors, as_series, given
 from curvesmith.client.errors import InvalidRequest
 from curvesmith.client.jobs import Job, Json, Request, Runner, ask, remote
 from curvesmith.client.values import Integral, Predictions, Solutions
@@ -25,14 +25,16 @@ class Curve(Generic[Runner]):
     @remote
     def predict(self, /, x: Any = None, **options: Any) -> Job[Predictions]:
         """The curve at `x`, on a `grid=` or some steps `ahead=`. Also takes `bands=` and `derivative=`."""
-        at = {} if x is None else {"x": _listed(x)}
-        answer = yield from ask(Request("/v1/predict", {"curve": self.document, **at, **options}))
+        at = {} if x is None else {"x": as_predictors(x)}
+        answer = yield from ask(Request("/v1/predict", {"curve": self.document, **at, **given(options)}))
         return Predictions.read(answer)
 
     @remote
     def solve(self, /, y: Any, **options: Any) -> Job[Solutions]:
         """Where the curve crosses each `y`. Options: `range=`, `replicates=`, `interval=`."""
-        answer = yield from ask(Request("/v1/solve", {"curve": self.document, "y": _listed(y), **options}))
+        answer = yield from ask(
+            Request("/v1/solve", {"curve": self.document, "y": as_series(y), **given(options)})
+        )
         return Solutions(answer)
 
     @remote
@@ -46,11 +48,6 @@ class Curve(Generic[Runner]):
         Path(path).write_bytes(orjson.dumps(self.document, option=orjson.OPT_APPEND_NEWLINE))
 
 
-def _listed(values: Any) -> Any:
-    is_single = np.isscalar(values) or not hasattr(values, "__iter__")
-    return [values] if is_single else values
-
-
 def read_curve(source: CurveSource) -> Json:
     """A curve's document, which may stand inside a whole fit response."""
     if isinstance(source, Mapping):
@@ -60,7 +57,8 @@ def read_curve(source: CurveSource) -> Json:
             document = orjson.loads(source if isinstance(source, bytes) else Path(source).read_bytes())
         except orjson.JSONDecodeError:
             document = {}
-    if isinstance(document, dict) and "format" in (curve := document.get("curve") or document):
+    curve = document.get("curve", document) if isinstance(document, dict) else None
+    if isinstance(curve, dict) and "format" in curve:
         return dict(curve)
     detail = "This is not a saved curve. Write one with `fit.save(path)` or `curvesmith fit --save`."
     raise InvalidRequest({"code": "invalid_request", "detail": detail})

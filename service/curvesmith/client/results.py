@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,9 @@ _HEADLINE_METRICS = {
 }
 _MOST_RANKED = 10
 _MOST_NAMED = 5
+_MOST_COLUMNS = 8
+
+Entry = TypeVar("Entry")
 
 
 def model_name(model: Json | str) -> str:
@@ -58,11 +61,27 @@ def _origin(response: Json) -> list[str]:
     return [f"x is measured from {origin}"] if origin else []
 
 
-def _warnings(response: Json) -> list[Notice]:
-    return [Notice.read(warning) for warning in response.get("warnings") or ()]
+class _Estimated(Generic[Entry]):
+    """Coefficients and derived quantities by name."""
+
+    json: Json
+    coefficients: dict[str, Entry]
+    derived: dict[str, Entry]
+
+    def __getitem__(self, name: str) -> Entry:
+        if name not in self:
+            raise KeyError(f"{name!r} is not one of {', '.join(self.coefficients | self.derived)}")
+        return (self.derived | self.coefficients)[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.coefficients or name in self.derived
+
+    @property
+    def warnings(self) -> list[Notice]:
+        return Notice.all_in(self.json)
 
 
-class Fit(Displayed, Curve[Runner]):
+class Fit(Displayed, _Estimated[Estimate], Curve[Runner]):
     """`fit["rate"]` is a coefficient or a derived quantity; print the fit for a summary."""
 
     def __init__(self, client: Runner, response: Json, confidence: float | None = None) -> None:
@@ -76,17 +95,10 @@ class Fit(Displayed, Curve[Runner]):
         self.metrics: Metrics[float | None] = Metrics.read(response["metrics"])
         self.dropped: list[int] = response["data"]["dropped"]
 
-    def __getitem__(self, name: str) -> Estimate:
-        return (self.derived | self.coefficients)[name]
-
     @property
     def values(self) -> dict[str, float]:
         """Each coefficient's value."""
         return {name: estimate.value for name, estimate in self.coefficients.items()}
-
-    @property
-    def warnings(self) -> list[Notice]:
-        return _warnings(self.json)
 
     @cached_property
     def predictions(self) -> Predictions | None:
@@ -188,7 +200,7 @@ class Estimates:
         )
 
 
-class Batch(Displayed):
+class Batch(Displayed, _Estimated[Estimates]):
     """One model over many series. `batch["rate"].value` has one entry a series."""
 
     def __init__(self, response: Json) -> None:
@@ -204,13 +216,6 @@ class Batch(Displayed):
 
     def __len__(self) -> int:
         return len(self.ok)
-
-    def __getitem__(self, name: str) -> Estimates:
-        return (self.derived | self.coefficients)[name]
-
-    @property
-    def warnings(self) -> list[Notice]:
-        return _warnings(self.json)
 
     def columns(self) -> dict[str, Any]:
         """One row a series, as `pandas.DataFrame` takes it."""
@@ -244,15 +249,18 @@ class Batch(Displayed):
 
         series, rest = shortened(len(self), rows)
         r_squared = self.json["metrics"]["r_squared"]
+        shown = dict(list(self.coefficients.items())[:_MOST_COLUMNS])
+        if hidden := len(self.coefficients) - len(shown):
+            rest.append(f"... and {hidden:,} more coefficients, which the CSV and JSON forms hold")
         cells = [
-            [self.names[at], *(cell(each, at) for each in self.coefficients.values()), number(r_squared[at])]
+            [self.names[at], *(cell(each, at) for each in shown.values()), number(r_squared[at])]
             for at in series
         ]
         head = [*_source(self.json), f"Model: {model_name(self.model)}", *_origin(self.json)]
         tally = f"{self.ok.sum():,} of {len(self):,} series fitted"
         return [
             head,
-            Listing(["series", *self.coefficients, "R²"], cells),
+            Listing(["series", *shown, "R²"], cells),
             rest,
             [tally, *self.remarks(rows)],
         ]

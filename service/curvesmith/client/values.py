@@ -97,6 +97,10 @@ class Notice(_FromJson):
     parameters: list[str] | None
     indices: list[int] | None
 
+    @classmethod
+    def all_in(cls, document: Json) -> list[Self]:
+        return [cls.read(warning) for warning in document.get("warnings") or ()]
+
     def __str__(self) -> str:
         return f"Warning ({self.code}): {self.message}"
 
@@ -132,7 +136,7 @@ class Predictions(Displayed):
             confidence=Band.read(document.get("confidence")),
             prediction=Band.read(document.get("prediction")),
             derivative=optional_floats(document.get("derivative")),
-            warnings=[Notice.read(warning) for warning in document.get("warnings") or ()],
+            warnings=Notice.all_in(document),
             json=document,
         )
 
@@ -188,7 +192,7 @@ class Solutions(Displayed, list[Solution]):
 
     def __init__(self, document: Json) -> None:
         super().__init__(map(Solution.read, document["solutions"]))
-        self.warnings = [Notice.read(warning) for warning in document.get("warnings") or ()]
+        self.warnings = Notice.all_in(document)
         self.json = document
 
     def blocks(self, rows: int | None) -> list[Block]:
@@ -227,8 +231,7 @@ class Table(Displayed):
             else positions(column["values"])
             for column in document["columns"]
         }
-        warnings = [Notice.read(warning) for warning in document["warnings"]]
-        return cls(columns, document["rows"], document["skipped_lines"], warnings, document)
+        return cls(columns, document["rows"], document["skipped_lines"], Notice.all_in(document), document)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self.columns[name]
