@@ -59,3 +59,21 @@ def test_the_catalogue_explains_every_model():
     for model in models:
         assert model.summary
         assert all(option.description for option in model.options)
+
+
+def test_many_rows_are_screened_on_a_sample():
+    x = np.linspace(0, 10, 5000)
+    found = answer(
+        "/v1/compare", x=x, y=np.sin(9 * x) + np.random.default_rng(1).normal(0, 0.1, 5000), sigma=0.1
+    )
+    assert "sine" in types(found["ranking"][:3])
+    assert {entry["metrics"]["n"] for entry in found["ranking"]} == {5000}
+    assert "linear" in types(entry for entry in found["skipped"] if entry["code"] == "outclassed")
+
+
+def test_a_spare_parameter_does_not_win_a_search_by_luck():
+    x = np.linspace(0, 10, 200)
+    y = np.exp(-((x - 4) ** 2)) + np.random.default_rng(3).normal(0, 0.02, 200)
+    found = answer("/v1/compare", x=x, y=y)
+    assert found["best"]["model"]["type"] == "gaussian"
+    assert "needless_parameters" in {entry["code"] for entry in found["skipped"]}

@@ -39,6 +39,14 @@ class Observations:
         assert x is not None
         return Observations(self.indices[which], x, self.y[which], sigma, weights, x_sigma, self.variables)
 
+    def pick(self, rows: Ints) -> "Observations":
+        """The chosen rows of every series."""
+        per_row = {name: getattr(self, name) for name in ("x", "y", "sigma", "weights", "x_sigma")}
+        long = {
+            name: values for name, values in per_row.items() if values is not None and values.shape[1] > 1
+        }
+        return replace(self, **{name: values[:, rows] for name, values in long.items()})
+
 
 @dataclass(frozen=True)
 class Preparation:

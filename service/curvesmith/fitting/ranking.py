@@ -1,13 +1,21 @@
 """Fits several models to the same rows and ranks them by AICc (Burnham and Anderson, 2002)."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from curvesmith.fitting.axis import Axis
 from curvesmith.fitting.budget import Budget
-from curvesmith.fitting.errors import FitError, InvalidFormula, NotConverged, Notice, TimeLimit, TooFewPoints
+from curvesmith.fitting.errors import (
+    FitError,
+    InvalidFormula,
+    LimitExceeded,
+    Notice,
+    TimeLimit,
+    TooFewPoints,
+)
 from curvesmith.fitting.fit import fit_one, require_support
 from curvesmith.fitting.inference.checks import check
 from curvesmith.fitting.inference.result import Fit, Method
@@ -24,6 +32,12 @@ from curvesmith.fitting.observations import Failures, Observations, prepare
 _POLYNOMIAL_DEGREES = (2, 3, 4)
 _EXACT = 1e-12  # residuals this small beside y are all equally perfect, so the simplest model wins
 
+_CANDIDATE_WORK = 2e6  # the least that fitting and vetting one model takes
+_SCREEN_ROWS, _SCREEN_MARGIN = 1000, 50
+
+_HOPELESS = Notice(
+    "outclassed", f"On a sample of {_SCREEN_ROWS:,} rows its AICc was over {_SCREEN_MARGIN} above the best."
+)
 NO_MODEL_FITS = Notice(
     "poor_fit",
     "None of these models fits: even the best leaves a pattern in the residuals. "
@@ -52,50 +66,108 @@ def default_candidates() -> list[Model]:
     return [Linear(), *polynomials, *named, Peaks(count=2), Fourier(), Rational()]
 
 
-def rank(
-    models: Sequence[Model],
-    sent: Observations,
-    method: Method,
-    asked: Mapping[Feature, str],
-    axis: Axis,
-    movable: bool,
-    budget: Budget,
-) -> Ranking:
-    failures: Failures = {}
-    if not list(prepare(sent, method, axis, failures)):
-        raise failures[0]  # a fault of the rows, whatever the model
-    sound: list[Fit] = []
-    flawed: list[tuple[Fit, Notice]] = []
-    skipped: list[tuple[Model, FitError | Notice]] = []
-    for place, model in enumerate(models):
+@dataclass(frozen=True)
+class Contest:
+    """What all the models of a comparison are given."""
+
+    sent: Observations
+    method: Method
+    asked: Mapping[Feature, str]
+    axis: Axis
+    movable: bool
+
+    def fit(self, model: Model, budget: Budget) -> Fit | FitError:
         try:
-            require_support(model, asked)
-            fit = fit_one(model, sent, method, axis, movable, budget)
+            require_support(model, self.asked)
+            fit = fit_one(model, self.sent, self.method, self.axis, self.movable, budget)
             _require_comparable(fit)
-            flaw = _flaw(fit, budget)
         except TimeLimit:
             raise
-        except InvalidFormula as fault:
-            raise InvalidFormula(fault.detail, f"/models/{place}", fault.position) from None
         except FitError as fault:
-            skipped.append((model, fault))
-            continue
-        if flaw:
+            return fault
+        return fit
+
+
+def rank(models: Sequence[Model] | None, contest: Contest, budget: Budget) -> Ranking:
+    """Rank `models`, or by default those of the library that have a chance."""
+    failures: Failures = {}
+    if not list(prepare(contest.sent, contest.method, contest.axis, failures)):
+        raise failures[0]  # a fault of the rows, whatever the model
+    skipped: list[tuple[Model, FitError | Notice]] = []
+    searching = models is None
+    if models is None:
+        models, hopeless = _screen(default_candidates(), contest, budget)
+        skipped += [(model, _HOPELESS) for model in hopeless]
+    points = contest.sent.y.size * len(models)
+    budget.spend(
+        _CANDIDATE_WORK * len(models) + 100 * points, "the number of points or of models", memory=16 * points
+    )
+
+    sound: list[Fit] = []
+    flawed: list[tuple[Fit, Notice]] = []
+    faults: list[tuple[Model, FitError]] = []
+    for place, model in enumerate(models):
+        fit = contest.fit(model, budget)
+        if isinstance(fit, InvalidFormula):
+            raise InvalidFormula(fit.detail, f"/models/{place}", fit.position)
+        if isinstance(fit, FitError):
+            faults.append((model, fit))
+        elif flaw := _flaw(fit, budget):
             flawed.append((fit, flaw))
         else:
             sound.append(fit)
-    if sound:
-        skipped += [(fit.solution.model, flaw) for fit, flaw in flawed]
-    elif not flawed:
-        model, reason = skipped[0]
-        kind = type(reason) if isinstance(reason, FitError) else NotConverged
-        raise kind(f"No model could be ranked. For {model.type}: {reason}")
+    if not sound and not flawed:
+        model, fault = faults[0]
+        raise type(fault)(f"No model could be ranked. For {model.type}: {fault}")
+    skipped += [*faults, *((fit.solution.model, flaw) for fit, flaw in flawed if sound)]
+    if searching and sound:
+        sound, lucky = _without_lucky(sound)
+        skipped += lucky
     ranked = _by_aicc(sound or [fit for fit, _ in flawed])
     best = ranked[0].fit
     notices = [flaw for fit, flaw in flawed if fit is best and flaw.code == "pole"]
     if any(notice.code == "poor_fit" for notice in (*best.solution.notices, *check(best))):
         notices.append(NO_MODEL_FITS)
     return Ranking(ranked, skipped, tuple(notices))
+
+
+def _screen(models: list[Model], contest: Contest, budget: Budget) -> tuple[list[Model], list[Model]]:
+    """Those worth fitting to all of many rows, and those that a sample of the rows already rules out."""
+    count = contest.sent.y.shape[1]
+    if count < 4 * _SCREEN_ROWS:
+        return models, []
+    rows = np.sort(np.random.default_rng(0).choice(count, _SCREEN_ROWS, replace=False))
+    trial = replace(contest, sent=contest.sent.pick(rows))
+    fits = [trial.fit(model, budget) for model in models]
+    scores = [_aicc(fit) if isinstance(fit, Fit) else -np.inf for fit in fits]
+    sound = (
+        score
+        for fit, score in zip(fits, scores, strict=True)
+        if isinstance(fit, Fit) and not _flaw(fit, budget)
+    )
+    bound = min(sound, default=np.inf) + _SCREEN_MARGIN
+    kept, hopeless = (
+        [model for model, score in zip(models, scores, strict=True) if (score > bound) == out]
+        for out in (False, True)
+    )
+    return kept, hopeless
+
+
+def _without_lucky(fits: list[Fit]) -> tuple[list[Fit], list[tuple[Model, Notice]]]:
+    """Among dozens of candidates, some spare parameter always catches enough noise to please AICc.
+
+    So a model may outrank a simpler one only by a further ln n for each extra parameter.
+    """
+    plain = min(fits, key=lambda fit: _aicc(fit) + fit.solution.rank[0] * np.log(fit.rows.sample.n))
+    reason = Notice(
+        "needless_parameters",
+        f"It fits better than the simpler {plain.solution.model.type} only by as much as chance gives some "
+        "model in a search of the library. List it in `models` to rank it all the same.",
+    )
+    bound = _aicc(plain)
+    lucky = [fit.solution.rank[0] > plain.solution.rank[0] and _aicc(fit) < bound for fit in fits]
+    kept = [fit for fit, out in zip(fits, lucky, strict=True) if not out]
+    return kept, [(fit.solution.model, reason) for fit in compress(fits, lucky)]
 
 
 def _require_comparable(fit: Fit) -> None:
@@ -116,7 +188,10 @@ def _flaw(fit: Fit, budget: Budget) -> Notice | None:
     sample = fit.rows.sample
     if fit.solution.model.searches and sample.x.ndim == 2:
         low, high = (float(end[0]) for end in sample.x_range)
-        cells = survey(fit.curve, low, high, budget)
+        try:
+            cells = survey(fit.curve, low, high, budget)
+        except LimitExceeded:
+            return Notice("pole", "The fitted curve turns too often inside the data's range to follow.")
         if len(cells.poles) or np.isnan(cells.y).any():
             return Notice("pole", "The fitted curve has a pole or a gap inside the data's range.")
     return None

@@ -6,7 +6,7 @@ from curvesmith.fitting.fit import fit_one, require_support
 from curvesmith.fitting.inference.result import Fit
 from curvesmith.fitting.model import Model
 from curvesmith.fitting.observations import Observations, choose_axis
-from curvesmith.fitting.ranking import Ranking, default_candidates, rank
+from curvesmith.fitting.ranking import Contest, Ranking, rank
 from curvesmith.operations.calls import Call, Reply
 from curvesmith.operations.intent import features_of, method_of, observations_of
 from curvesmith.operations.predictions import require_response_fits
@@ -15,8 +15,6 @@ from curvesmith.operations.report import Report, equations_of, row_numbers
 from curvesmith.operations.sections import Section, only, warning_of
 from curvesmith.schemas.models import as_json
 from curvesmith.schemas.requests import CompareRequest, FitRequest, PointsRequest
-
-_CANDIDATE_WORK = 2e6  # the least that fitting and vetting one model of a comparison takes
 
 
 def fit(call: Call, budget: Budget) -> Reply:
@@ -31,7 +29,7 @@ def fit_response(request: FitRequest, budget: Budget) -> Section:
 def fit_model(request: PointsRequest, model: Model | str, budget: Budget) -> tuple[Fit, tuple[Notice, ...]]:
     """Fit the request's points with `model`, or for "auto" with the best of the default candidates."""
     if isinstance(model, str):
-        ranking = _rank(request, default_candidates(), budget)
+        ranking = _rank(request, None, budget)
         return ranking.ranked[0].fit, ranking.notices
     sent = _admitted(request, budget)
     require_support(model, features_of(request))
@@ -42,7 +40,7 @@ def fit_model(request: PointsRequest, model: Model | str, budget: Budget) -> tup
 def compare(call: Call, budget: Budget) -> Reply:
     request = read_request(call, CompareRequest, budget)
     require_at_most(len(request.models or ()), budget.limits.compared_models, "models", "/models")
-    ranking = _rank(request, request.models or default_candidates(), budget)
+    ranking = _rank(request, request.models, budget)
     return json_reply(
         {
             "ranking": [
@@ -79,15 +77,13 @@ def _movable(request: PointsRequest, sent: Observations) -> bool:
     return request.x_origin is None and sent.x.ndim == 2
 
 
-def _rank(request: PointsRequest, models: list[Model], budget: Budget) -> Ranking:
+def _rank(request: PointsRequest, models: list[Model] | None, budget: Budget) -> Ranking:
     if request.loss != "squares":
         raise InvalidRequest(
             'Models are ranked by AICc, which a robust fit lacks; use loss "squares".', "/loss"
         )
     sent = _admitted(request, budget)
-    points = sent.y.size * len(models)
-    budget.spend(
-        len(models) * _CANDIDATE_WORK + 100 * points, "the number of points or of models", memory=16 * points
-    )
     axis = choose_axis([sent], request.x_origin)
-    return rank(models, sent, method_of(request), features_of(request), axis, _movable(request, sent), budget)
+    return rank(
+        models, Contest(sent, method_of(request), features_of(request), axis, _movable(request, sent)), budget
+    )
