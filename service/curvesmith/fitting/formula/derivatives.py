@@ -18,17 +18,26 @@ def differentiate(root: Node, name: str) -> Node:
         if name not in node.names:
             slopes[node] = ZERO
         elif node.operands:
-            slopes[node] = _rule(node, [slopes[operand] for operand in node.operands])
+            slopes[node] = _rule(node, name, [slopes[operand] for operand in node.operands])
         else:
             slopes[node] = ONE
     return slopes[root]
 
 
 def chain(left: Node, right: Node) -> Node:
-    return product(left, right, "*" if left.is_number or right.is_number else "chain")
+    if left.is_number or right.is_number:
+        return product(left, right, "*")
+    return apply("chain", unguarded(left), unguarded(right))
 
 
-def _rule(node: Node, slopes: list[Node]) -> Node:
+def unguarded(slope: Node) -> Node:
+    """A slope whose last product may give NaN, for a caller that will put zero there itself."""
+    if slope.operation == "negate":
+        return -unguarded(slope.operands[0])
+    return apply("*", *slope.operands) if slope.operation == "chain" else slope
+
+
+def _rule(node: Node, name: str, slopes: list[Node]) -> Node:
     first, last = node.operands[0], node.operands[-1]
     match node.operation:
         case "negate":
@@ -40,9 +49,13 @@ def _rule(node: Node, slopes: list[Node]) -> Node:
         case "*" | "chain":
             return chain(slopes[0], last) + chain(first, slopes[1])
         case "/":
-            return slopes[0] / last - chain(node, slopes[1] / last)
+            return slopes[0] / last + chain(node, -slopes[1] / last)
         case "^":
-            through_base = chain(first ** (last - ONE), chain(last, slopes[0]))
+            share = None if last.is_number else _relative_slope(first, name)
+            if share is None:
+                through_base = chain(first ** (last - ONE), chain(last, slopes[0]))
+            else:
+                through_base = chain(node, last * share)  # which spares a second power
             return through_base + chain(node, chain(apply("log", first), slopes[1]))
     meanings = dict(zip(map(symbol, ARGUMENTS), node.operands, strict=False)) | {symbol("f"): node}
     total = ZERO
@@ -50,6 +63,17 @@ def _rule(node: Node, slopes: list[Node]) -> Node:
         if slope is not ZERO:
             total += chain(substitute(partial, meanings), slope)
     return total
+
+
+def _relative_slope(base: Node, name: str) -> Node | None:
+    """slope/base, where `name` is one side of a ratio and is not in the other."""
+    if base.operation == "/":
+        above, below = base.operands
+        if above.name == name and name not in below.names:
+            return ONE / above
+        if below.name == name and name not in above.names:
+            return -ONE / below
+    return None
 
 
 @cache

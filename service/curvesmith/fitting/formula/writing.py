@@ -1,11 +1,12 @@
 """Formulas as text again, with numbers in place of parameters."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 import orjson
 
-from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.arrays import Floats, any_along
 from curvesmith.fitting.formula.tree import Node, walk
 
 _SUM, _PRODUCT, _SIGNED, _POWER, _ATOM = range(5)
@@ -32,13 +33,22 @@ def write_equations(
     root: Node, names: Sequence[str], values: Floats, variables: Mapping[str, str]
 ) -> list[str]:
     """The formula once for each row of `values`, (series, names). `variables` gives each one's text."""
-    signed = np.count_nonzero(values < 0, axis=0)
-    written = {name: (f"{{{k}}}", _SIGNED if signed[k] else _ATOM) for k, name in enumerate(names)}
-    written |= {name: (text.replace("{", "{{").replace("}", "}}"), _ATOM) for name, text in variables.items()}
-    template = _write(root, written)
-    columns = [write_numbers(column + 0.0) for column in values.T]
+    signed = tuple(any_along(values < 0, 0).tolist())
+    template = _template(root, tuple(names), signed, tuple(variables.items()))
+    numbers = write_numbers(values + 0.0)
+    columns = [numbers[k :: len(names)] for k in range(len(names))]
     lines = "\n".join(map(template.format, *columns) if columns else [template.format()] * len(values))
     return lines.replace("--", "").replace("+ -", "- ").replace("- -", "+ ").split("\n")
+
+
+@lru_cache(maxsize=256)
+def _template(
+    root: Node, names: tuple[str, ...], signed: tuple[bool, ...], variables: tuple[tuple[str, str], ...]
+) -> str:
+    """The formula with a numbered gap for each name. Those that are `signed` may take a negative number."""
+    written = {name: (f"{{{k}}}", _SIGNED if signed[k] else _ATOM) for k, name in enumerate(names)}
+    written |= {name: (text.replace("{", "{{").replace("}", "}}"), _ATOM) for name, text in variables}
+    return _write(root, written)
 
 
 def _write(root: Node, symbols: Mapping[str, tuple[str, int]]) -> str:

@@ -14,7 +14,7 @@ from curvesmith.fitting.arrays import Flags, Floats, Ints
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.projection import Linearisation, Projection
-from curvesmith.fitting.nonlinear.triangles import triangulate
+from curvesmith.fitting.nonlinear.triangles import solve_damped, triangulate
 
 UNDAMPED, CAUTIOUS = 1e-26, 1e-3  # dampings to begin with: near an optimum, and far from one
 EXACT = 1e-24  # as a tolerance: about 1e-11 standard errors
@@ -61,7 +61,7 @@ def descend(
     *,
     tolerance: float = EXACT,
     steps: int = 200,
-    damping: float = UNDAMPED,
+    damping: Floats | float = UNDAMPED,
     free: Flags | None = None,
 ) -> Descent:
     """Go downhill from each row of `start` until less than `tolerance` of the cost is left to gain.
@@ -76,13 +76,16 @@ def descend(
         return Descent(end, settled)
     free = None if free is None else np.broadcast_to(free, start.shape)
     movable, zeros = _movable(projection, here, free), np.zeros(rows)
+    reach = _reach(here, movable)
+    if not np.count_nonzero(reach > tolerance * here.cost):
+        return Descent(end, settled)
     scales = np.abs(here.triangle).max(axis=1) + 1e-300
     past = _Memory(
         row=np.arange(rows),
         damping=zeros + damping,
         scales=scales,
         aim=here.pull,
-        reach=_reach(here, movable),
+        reach=reach,
         shrinkage=zeros + 1,
         refused=~settled,
         wary=~settled,
@@ -102,10 +105,8 @@ def descend(
                 return Descent(end, settled)
             going = np.flatnonzero(~done)
             here, points, free = here.take(going), points.take(going), None if free is None else free[going]
-            past, step = (
-                _Memory._make(field[going] for field in past),
-                _Step._make(field[going] for field in step),
-            )
+            past = _Memory._make([field.take(going, axis=0) for field in past])
+            step = _Step._make([field.take(going, axis=0) for field in step])
 
         budget.spend(projection.work(len(past.row), n), _REDUCE)
         there = projection.linearise(points, step.values)
@@ -132,18 +133,25 @@ def resting(projection: Projection, here: Linearisation) -> Flags:
     return np.asarray(np.where(upward, here.values >= projection.upper, here.values <= projection.lower))
 
 
+def _on_bounds(projection: Projection, values: Floats) -> Flags:
+    return np.asarray((values <= projection.lower) | (values >= projection.upper))
+
+
 def _movable(projection: Projection, here: Linearisation, free: Flags | None) -> Flags | None:
     """The free parameters that are not resting; None for all."""
-    if not projection.bounded or not np.count_nonzero(stuck := resting(projection, here)):
+    if not projection.bounded or not np.count_nonzero(_on_bounds(projection, here.values)):
+        return free
+    if not np.count_nonzero(stuck := resting(projection, here)):
         return free
     return ~stuck if free is None else free & ~stuck
 
 
 def _reach(here: Linearisation, movable: Flags | None) -> Floats:
     pull = here.pull
-    if movable is not None:
-        columns = np.concatenate([(here.triangle * movable[:, None, :]).transpose(2, 0, 1), pull[None]])
-        pull = triangulate(columns)[0][:, :-1, -1]
+    if movable is not None and (rows := np.flatnonzero(~movable.all(axis=1))).size:
+        matrix, pull = here.triangle[rows] * movable[rows, None, :], pull.copy()
+        columns = np.concatenate([matrix.transpose(2, 0, 1), pull[None, rows]])
+        pull[rows] = triangulate(columns)[0][:, :-1, -1]
     return np.asarray(np.vecdot(pull, pull))
 
 
@@ -151,7 +159,7 @@ def _propose(projection: Projection, here: Linearisation, past: _Memory, movable
     matrix = here.triangle / past.scales[:, None, :]
     if movable is not None:
         matrix *= movable[:, None, :]
-    step = _damped_step(matrix, past.aim, past.damping)
+    step = solve_damped(matrix, past.aim, past.damping)
     change, length = np.matvec(matrix, step), np.vecdot(step, step)
     values = here.values + step / past.scales
     if projection.bounded and np.count_nonzero(
@@ -160,7 +168,7 @@ def _propose(projection: Projection, here: Linearisation, past: _Memory, movable
         # The others were counting on a move that a bound forbids, so they choose again.
         inside = np.clip(values, projection.lower, projection.upper)
         left = past.aim - np.matvec(matrix, (inside - here.values) * past.scales * stopped)
-        others = here.values + _damped_step(matrix * ~stopped[:, None, :], left, past.damping) / past.scales
+        others = here.values + solve_damped(matrix * ~stopped[:, None, :], left, past.damping) / past.scales
         values = np.where(stopped, inside, np.clip(others, projection.lower, projection.upper))
     return _Step(values, change, np.abs(np.vecdot(change, here.pull)) + past.damping * length, length)
 
@@ -235,15 +243,3 @@ def _learn(
     return _Memory(
         past.row, damping, scales, aim, reach, shrinkage, refused, past.wary | refused, strikes, milestone
     )
-
-
-def _damped_step(matrix: Floats, pull: Floats, dampings: Floats) -> Floats:
-    """Minimises |pull − matrix·step|² + damping·|step|², without squaring the condition number."""
-    rows, size = pull.shape
-    if size == 1:
-        return np.asarray(matrix[:, 0] * pull / (matrix[:, 0] ** 2 + dampings[:, None]))
-    system, right = np.zeros((rows, 2 * size, 2 * size)), np.zeros((rows, 2 * size, 1))
-    system[:, :size, size:], system[:, size:, :size], right[:, :size, 0] = matrix, matrix.mT, pull
-    diagonal, root = system.reshape(rows, -1)[:, :: 2 * size + 1], np.sqrt(dampings)[:, None]
-    diagonal[:, :size], diagonal[:, size:] = root, -root
-    return np.linalg.solve(system, right)[:, size:, 0]

@@ -4,7 +4,7 @@ A logistic with the opposite slope and its two plateaus exchanged is the same cu
 shows that, so each change is tried once on arbitrary data, to see whether it leaves the best cost alone.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import combinations
 
 import numpy as np
@@ -12,7 +12,6 @@ import numpy as np
 from curvesmith.fitting.arrays import Floats
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.nonlinear.parameters import UNBOUNDED
-from curvesmith.fitting.nonlinear.plan import Plan
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.projection import Linearisation, Projection
 
@@ -22,25 +21,25 @@ _MOST_PARAMETERS = 12  # for which pairs are tried too, as in exp(b − c·x)
 _SAME = 1e-9
 
 
-def find_mirrors(plan: Plan) -> list[Mirror]:
-    size, columns = len(plan.names), plan.projection.columns
+def find_mirrors(projection: Projection, sized: list[int], variables: Collection[str]) -> list[Mirror]:
+    """`sized` are the parameters whose sign may decide."""
+    size, columns = len(projection.names), projection.columns
     pairs = combinations(range(size), 2) if size <= _MOST_PARAMETERS else ()
-    changes = [(k,) for k in plan.sized] + [pair for pair in pairs if set(pair) & set(plan.sized)]
+    changes = [(k,) for k in sized] + [pair for pair in pairs if set(pair) & set(sized)]
     if len(columns) < 2 or not changes:
         return []
     signs = np.array([[-1.0 if k in change else 1.0 for k in range(size)] for change in [(), *changes]])
     random, n = np.random.default_rng(0), 2 * len(columns) + 8
-    x = {name: random.uniform(0.5, 2, (1, n)) for name in sorted(plan.variables)}
-    unbounded = Projection(
-        plan.projection.offset, [(column, UNBOUNDED) for column in columns], plan.separation.nonlinear
-    )
+    x = {name: random.uniform(0.5, 2, (1, n)) for name in sorted(variables)}
+    bounds = dict.fromkeys(projection.names, UNBOUNDED)
+    unbounded = Projection(projection.offset, [(column, UNBOUNDED) for column in columns], bounds)
     first, *others = unbounded.linearise(
         Points(x, random.normal(size=(1, n))), signs * random.uniform(0.5, 1.5, size)
     ).cost
     mirrors: list[Mirror] = []
     for change, sign, cost in zip(changes, signs[1:], others, strict=True):
         if abs(cost - first) < _SAME * first and all(pivot not in change for pivot, _ in mirrors):
-            mirrors.append((next(k for k in change if k in plan.sized), sign))
+            mirrors.append((next(k for k in change if k in sized), sign))
     return mirrors
 
 
@@ -55,9 +54,11 @@ def reflect(
     """Give each mirror's parameter a positive sign, or that of its start, wherever the fit is as good."""
     for pivot, signs in mirrors:
         wanted = -1 if starts.get(projection.names[pivot], 0) < 0 else 1
+        if not np.count_nonzero(wrong := fit.values[:, pivot] * wanted < 0):
+            continue
         values = fit.values * signs
         allowed = ((values >= projection.lower) & (values <= projection.upper)).all(axis=1)
-        rows = np.flatnonzero(allowed & (values[:, pivot] * wanted > 0))
+        rows = np.flatnonzero(allowed & wrong)
         if rows.size:
             budget.spend(projection.work(rows.size, points.n))
             other = projection.linearise(points.take(rows), values[rows])

@@ -31,6 +31,8 @@ def find_optimum(problem: Problem, sample: Sample, budget: Budget) -> Optimum:
     elif sample.order is not None:
         budget.spend(20 * sample.y.size)
         points = points.pick(sample.order)
+    if len(points.position) > 1 and all((x == x[0]).all() for x in points.x.values()):
+        points = replace(points, x={name: x[:1] for name, x in points.x.items()})  # to share the candidates
     # How far a long wave is thinned depends on its own spectrum, so those go one at a time.
     alone = problem.plan.waves and sample.n > 2 * FEW_FOR_WAVES
     groups = blocks(
@@ -58,7 +60,7 @@ def _search(problem: Problem, points: Points, budget: Budget) -> Optimum:
         linear = Points(points.x, y, points.weigh(1 / y))
     linear, origin = _with_elapsed(problem, linear)
     best = Search(problem.plan, linear, problem.starts, budget).run()
-    reflect(problem.plan.projection, problem.mirrors, problem.starts, linear, best, budget)
+    reflect(problem.plan.projection, problem.plan.mirrors, problem.starts, linear, best, budget)
     optimum = _recover(problem, best, origin)
     if problem.log_scale:
         end = Search(problem.logarithmic_plan, points, problem.starts, budget).run(optimum.values)

@@ -8,6 +8,7 @@ import numpy as np
 from curvesmith.fitting.formula.program import Program
 from curvesmith.fitting.formula.tree import ZERO, Node, walk
 from curvesmith.fitting.nonlinear.anchors import Anchor, find_anchors
+from curvesmith.fitting.nonlinear.mirrors import Mirror, find_mirrors
 from curvesmith.fitting.nonlinear.parameters import UNBOUNDED
 from curvesmith.fitting.nonlinear.projection import Projection
 from curvesmith.fitting.nonlinear.separation import ELAPSED, Separation
@@ -35,15 +36,6 @@ class Plan:
         kinds = {anchor.name: anchor.kind for anchor in self.anchors}
         self.sized = [k for k, name in enumerate(self.names) if kinds[name] not in ("location", "angle")]
         self.is_simple = list(kinds.values()) in (["argument"], ["exponent"])  # one rate or power to find
-        # The two signs of an exponent often give two families of nearly the same curves.
-        self.two_sided = next(
-            (
-                name
-                for name, kind in kinds.items()
-                if kind == "exponent" and separation.nonlinear[name] == UNBOUNDED
-            ),
-            None,
-        )
         self.locates = "location" in kinds.values()
         self.kinked = any(node.operation in _KINKS and self._names_in(node) for node in walk(self._roots))
 
@@ -52,6 +44,19 @@ class Plan:
         while number >= len(self._variants):
             self._variants.append(find_anchors(self._roots, self.names, self.variables, self._variants))
         return self._variants[number]
+
+    @cached_property
+    def mirrors(self) -> list[Mirror]:
+        return find_mirrors(self.projection, self.sized, self.variables)
+
+    @cached_property
+    def two_sided(self) -> str | None:
+        """An exponent whose two signs may give two families of nearly, but not exactly, the same curves."""
+        unlimited = all(bounds == UNBOUNDED for bounds in self.projection.linear_bounds)
+        mirrored = [self.names[k] for k, signs in self.mirrors if unlimited and (signs < 0).sum() == 1]
+        exponents = (each.name for each in self.anchors if each.kind == "exponent")
+        free = (name for name in exponents if self.separation.nonlinear[name] == UNBOUNDED)
+        return next((name for name in free if name not in mirrored), None)
 
     @cached_property
     def phases(self) -> Program:

@@ -13,7 +13,6 @@ from curvesmith.fitting.formula.derivatives import differentiate
 from curvesmith.fitting.formula.formula import Formula
 from curvesmith.fitting.formula.program import Program
 from curvesmith.fitting.formula.tree import Node, apply, number, substitute, symbol
-from curvesmith.fitting.nonlinear.mirrors import Mirror, find_mirrors
 from curvesmith.fitting.nonlinear.parameters import Bounds
 from curvesmith.fitting.nonlinear.plan import Plan
 from curvesmith.fitting.nonlinear.points import Points
@@ -92,10 +91,6 @@ class Problem:
         pinned = np.array([any(0 < abs(end) < np.inf for end in pair) for pair in self.bounds.values()])
         fits = triangle[tried, -1, -1] <= 1e-9 * lengths[tried, -1]
         return bool(tried.any() and fits.all() and not (moved & pinned).any())
-
-    @cached_property
-    def mirrors(self) -> list[Mirror]:
-        return find_mirrors(self.plan)
 
     @cached_property
     def symmetries(self) -> Symmetries:

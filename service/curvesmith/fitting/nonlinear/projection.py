@@ -14,7 +14,7 @@ import numpy as np
 
 from curvesmith.fitting.arrays import BLOCK_NUMBERS, EPSILON, Flags, Floats, Ints, blocks
 from curvesmith.fitting.budget import CALL_WORK
-from curvesmith.fitting.formula.derivatives import differentiate
+from curvesmith.fitting.formula.derivatives import differentiate, unguarded
 from curvesmith.fitting.formula.program import Program
 from curvesmith.fitting.formula.tree import Node, apply, walk
 from curvesmith.fitting.nonlinear.parameters import UNBOUNDED, Bounds
@@ -45,7 +45,8 @@ class Linearisation(NamedTuple):
         return blank
 
     def take(self, rows: Ints | Flags) -> "Linearisation":
-        return Linearisation(*(field[rows] for field in self))
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return Linearisation._make([field.take(rows, axis=0) for field in self])
 
     def put(self, rows: Ints | Flags, other: "Linearisation") -> None:
         for field, new in zip(self, other, strict=True):
@@ -73,9 +74,8 @@ class Projection:
         holders = [[k for k, part in enumerate(parts) if name in part.names] for name in bounds]
         # A parameter that a factor of zero has removed still needs its row, of zeros.
         pairs = [(j, k) for j, places in enumerate(holders) for k in places or [len(columns)]]
-        self._slopes = Program(
-            [*self.columns, *(differentiate(parts[k], self.names[j]) for j, k in pairs), offset]
-        )
+        slopes = [unguarded(differentiate(parts[k], self.names[j])) for j, k in pairs]
+        self._slopes = Program([*self.columns, *slopes, offset])
         self._parameter_of, self._part_of = np.array(pairs, np.intp).reshape(-1, 2).T
         one_each = [j for j, _ in pairs] == list(range(len(bounds)))
         self._gather = None if one_each else np.eye(len(bounds))[self._parameter_of]
@@ -93,7 +93,8 @@ class Projection:
         return calls * CALL_WORK / 2 + rows * (n + 20) * (self._slopes.work + self.width**2) / 2
 
     def inputs(self, points: Points, values: Floats) -> dict[str, Floats]:
-        return dict(zip(self.names, values.T[:, :, None], strict=True), **points.x)
+        each = values[0] if len(values) == 1 else values.T[:, :, None]  # NumPy is quicker with scalars
+        return dict(zip(self.names, each, strict=True), **points.x)
 
     def fitted(self, points: Points, values: Floats, linear: Floats | None = None) -> Floats:
         *columns, offset = self.parts.run(self.inputs(points, values))
@@ -116,15 +117,16 @@ class Projection:
             stack *= points.roots
         slopes = stack[len(self.columns) : -1]
         if not math.isfinite(np.vdot(slopes, slopes)):
-            slopes[~np.isfinite(slopes)] = (
-                0  # as at the foot of a square root: one point must not stop the rest
-            )
+            # As at the foot of a square root: one point must not stop the rest.
+            slopes[~np.isfinite(slopes)] = 0
         return stack
 
     def linearise(self, points: Points, values: Floats) -> Linearisation:
         triangle, lengths = self._compress(points, values)
         count = len(self.columns)
-        if self._limits is None:
+        if not count:
+            linear = values[:, :0]
+        elif self._limits is None:
             linear = back_substitute(triangle[:, :count, :count], triangle[:, :count, -1])
         else:
             linear, triangle = solve_within(triangle, *self._limits)
@@ -175,8 +177,8 @@ class Projection:
 
     def _weights(self, linear: Floats) -> Floats:
         """The factor of each derivative in the stack: its column's coefficient, or 1 for the offset."""
-        weights = np.ones((len(linear), len(self.columns) + 1))
-        weights[:, :-1] = linear
+        weights = np.empty((len(linear), len(self.columns) + 1))
+        weights[:, :-1], weights[:, -1] = linear, 1
         return weights.take(self._part_of, axis=1)
 
     def _compress(self, points: Points, values: Floats) -> tuple[Floats, Floats]:

@@ -15,7 +15,7 @@ from curvesmith.fitting.formula.tree import ZERO
 from curvesmith.fitting.nonlinear.parameters import UNBOUNDED
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.projection import Projection
-from curvesmith.fitting.nonlinear.triangles import triangulate
+from curvesmith.fitting.nonlinear.triangles import orthogonalise
 
 Candidates: TypeAlias = Mapping[str, Floats]  # each (1 or series, 1 or count, 1)
 
@@ -25,7 +25,7 @@ _LEAST_BLOCK = 4  # candidates: more than one, so that a column's shape says whe
 def tangents(projection: Projection, points: Points, values: Floats) -> Floats:
     """An orthonormal basis, (series, vectors, n), of all that small changes to a fit can do."""
     stack = projection.stack(points, values)
-    left = triangulate(stack)[0].diagonal(axis1=1, axis2=2)[:, :-1, None]
+    left = orthogonalise(stack)[0].diagonal(axis1=1, axis2=2)[:, :-1, None]
     basis = stack[:-1].transpose(1, 0, 2)
     return np.asarray(np.nan_to_num(basis * (left != 0) / np.sqrt(np.vecdot(basis, basis))[:, :, None]))
 

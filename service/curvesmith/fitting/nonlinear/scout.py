@@ -126,13 +126,15 @@ class Scout:
     def _heats(
         self, projection: Projection, values: Candidates, winners: int, beside: Floats | None = None
     ) -> Floats:
-        """The best of each of `winners` heats. The best overall would mostly lie in one basin."""
+        """The best of each of `winners` heats, best first. The best overall would mostly lie in one basin."""
         values = {name: values[name] for name in projection.names}
         costs = score(projection, self.few, values, beside, self.budget)
         series, heat = len(costs), max(costs.shape[1] // winners, 1)
         places = np.arange(winners * heat).reshape(winners, heat) % costs.shape[1]
         chosen = places[np.arange(winners), costs[:, places].argmin(axis=2)]
         starts, every = np.empty((series, winners, len(values))), np.arange(series)[:, None]
+        if winners > 1:
+            chosen = chosen[every, costs[every, chosen].argsort(axis=1, kind="stable")]
         for k, value in enumerate(values.values()):
             starts[:, :, k] = value[every % len(value), chosen % value.shape[1], 0]
         if winners == 1 and heat > 2 and self.plan.is_simple:

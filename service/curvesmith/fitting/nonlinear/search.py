@@ -13,7 +13,7 @@ import numpy as np
 from curvesmith.fitting.arrays import Flags, Floats, Ints, blocks, take_series
 from curvesmith.fitting.budget import CALL_WORK, Budget
 from curvesmith.fitting.likelihood import pattern_score
-from curvesmith.fitting.nonlinear.descent import CAUTIOUS, EXACT, Descent, descend, is_stationary
+from curvesmith.fitting.nonlinear.descent import CAUTIOUS, UNDAMPED, Descent, descend, is_stationary
 from curvesmith.fitting.nonlinear.parameters import UNBOUNDED
 from curvesmith.fitting.nonlinear.plan import Plan
 from curvesmith.fitting.nonlinear.points import Points
@@ -24,10 +24,11 @@ from curvesmith.fitting.nonlinear.thinning import stand_in
 
 _MOST_ROUNDS = 12
 _ROUGH = 1e-7  # the tolerance that tells optima apart
+_FINE = 1e-17  # from which the polish seldom needs to look twice
 _SAME, _ALIKE = 1e-7, 1e-4  # shares of the cost: within which one optimum ties, and two starts agree
 _PATTERN = 2.0  # standard deviations of `pattern_score`
 _TELLING = 15  # degrees of freedom
-_STRONG = 5.0  # standard errors
+_STRONG, _OVERWHELMING = 5.0, 10.0  # standard errors
 
 
 class Search:
@@ -58,7 +59,7 @@ class Search:
             self._race(every, scout, scout.build(1))
             confirmed = np.zeros(len(every), bool)  # one way of building says nothing of the others
         else:
-            confirmed = self._race(every, scout, scout.fresh(count, winners, {})) >= needed
+            confirmed = self._confirm(every, scout.fresh(count, winners, {}), needed)
         unclear = every[~self._is_exact(scout, self._best) & ~(confirmed & self._is_clear())]
         for part in blocks(len(unclear), 4 * (scout.few.n + self._projection.width**2)):
             self._persist(unclear[part])
@@ -75,6 +76,18 @@ class Search:
         if self._plan.two_sided:
             return count, 4, 2
         return (count, 3, 2) if size == 2 else (count, 4, 3)
+
+    def _confirm(self, series: Ints, starts: Floats, needed: int) -> Flags:
+        """Whether `needed` descents agree.
+
+        The poorer starts are slow, and are spared where the best ones agree on an overwhelming fit.
+        """
+        entrants = starts.shape[1]
+        first = entrants if self._plan.two_sided else needed
+        confirmed = self._race(series, self._scout, starts[:, :first]) >= needed
+        if first < entrants and (rest := np.flatnonzero(~(confirmed & self._is_strong(_OVERWHELMING)))).size:
+            confirmed[rest] = self._race(rest, self._scout.again(rest, 0), starts[rest]) >= needed
+        return confirmed
 
     def _persist(self, series: Ints) -> None:
         """Rounds of wider search, until one gains nothing; or several, while there is reason to doubt."""
@@ -133,11 +146,13 @@ class Search:
         """
         count, entrants, _ = starts.shape
         if entrants == 1:
-            self._adopt(series, self._descend(scout.few, starts[:, 0], EXACT, 200).end)
+            self._adopt(series, self._descend(scout.few, starts[:, 0], _FINE, 200).end)
             return np.ones(count)
         values, ranks, rows = starts.copy(), np.zeros((count, entrants)), np.arange(count)[:, None]
         running = np.ones((count, entrants), bool)
         for steps, places in ((6, entrants), (14, max(4, entrants // 3)), (40, 3)):
+            if not np.count_nonzero(running):
+                break
             leaders = np.argsort(ranks, axis=1, kind="stable")[:, :places]
             chosen = np.zeros_like(running)
             chosen[rows, leaders] = running[rows, leaders]
@@ -149,7 +164,9 @@ class Search:
         winner = ranks.argmin(axis=1)
         better = np.flatnonzero(ranks.min(axis=1) < self._record[series] * (1 - _SAME))
         if better.size:
-            finish = self._descend(scout.few.take(better), values[better, winner[better]], EXACT, 200)
+            won = better, winner[better]
+            damping = np.where(running[won], CAUTIOUS, UNDAMPED)
+            finish = self._descend(scout.few.take(better), values[won], _FINE, 200, damping)
             self._adopt(series[better], finish.end)
         return np.asarray((ranks[:, :independent] <= self._record[series, None] * (1 + _ALIKE)).sum(axis=1))
 
@@ -168,9 +185,11 @@ class Search:
             series, end = series[better], end.take(better)
         self._best.put(series, end)
 
-    def _descend(self, points: Points, start: Floats, tolerance: float, steps: int) -> Descent:
+    def _descend(
+        self, points: Points, start: Floats, tolerance: float, steps: int, damping: Floats | float = CAUTIOUS
+    ) -> Descent:
         return descend(
-            self._projection, points, start, self._budget, tolerance=tolerance, steps=steps, damping=CAUTIOUS
+            self._projection, points, start, self._budget, tolerance=tolerance, steps=steps, damping=damping
         )
 
     def _rank(self, series: Ints, end: Linearisation) -> Floats:
@@ -203,13 +222,20 @@ class Search:
         spectrum = scout.spectrum_after(self._projection, fit)
         return pattern if spectrum is None else pattern | spectrum.stands_out
 
+    def _is_strong(self, errors: float) -> Flags:
+        """Whether every parameter that has a size is so many standard errors from zero."""
+        best = self._best
+        effects = (best.triangle.diagonal(0, 1, 2) * best.values).take(self._plan.sized, axis=1)
+        return np.asarray(
+            (effects * effects > (errors**2 / max(self._spare, 1) * best.cost)[:, None]).all(axis=1)
+        )
+
     def _is_clear(self) -> Flags:
         """Whether the fit leaves only noise, and every parameter has a strong effect beside that noise."""
         best, spare = self._best, self._spare
         if spare < 5 or self._plan.kinked:
             return np.zeros(len(best.cost), bool)
-        effects = np.abs(best.triangle.diagonal(axis1=1, axis2=2) * best.values)
-        strong = (effects[:, self._plan.sized] ** 2 > _STRONG**2 / spare * best.cost[:, None]).all(axis=1)
+        strong = self._is_strong(_STRONG)
         if self._scout.spectrum is not None:
             strong &= self._scout.spectrum.stands_out
         return is_stationary(self._projection, best) & strong & ~self._has_pattern(self._scout, best)

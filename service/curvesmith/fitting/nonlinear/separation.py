@@ -6,6 +6,7 @@ A·sin(w·x + φ) has A·cos φ and A·sin φ; the parameters are recovered afte
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 
@@ -21,6 +22,7 @@ _FACTOR = symbol("#factor")
 _MOST_SPANS = 8  # each costs another pass over the whole formula
 
 
+@cache
 def coefficient(index: int) -> Node:
     return symbol(f"#{index}")
 

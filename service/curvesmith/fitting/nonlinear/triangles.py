@@ -1,18 +1,43 @@
 """QR factorisation of many small least-squares problems at once.
 
-LAPACK takes microseconds for each matrix of a stack. Modified Gram-Schmidt across the whole stack takes
-a tenth of that, and is as stable for least squares when the right-hand side is the last column (Björck,
-BIT 7, 1967).
+LAPACK takes microseconds for each matrix of a stack, which is the quickest way for a few. Modified
+Gram-Schmidt across a large stack takes a tenth of that, and is as stable for least squares when the
+right-hand side is the last column (Björck, BIT 7, 1967).
 """
 
+from functools import cache
+
 import numpy as np
+from scipy.linalg import lapack
 
 from curvesmith.fitting.arrays import Flags, Floats
 
 DEPENDENT = 1e-13  # a column with only this share of its length left is rounding error
+_DISTINCT = 1e-4  # with this share left of every column, all methods agree to twelve digits
+_FEW_ROWS, _FEW_NUMBERS = 8, 1 << 14  # up to which LAPACK is the quicker
+_MANY_STEPS = 100  # for each parameter: from here on rotations across the stack beat LAPACK
 
 
 def triangulate(columns: Floats) -> tuple[Floats, Floats]:
+    """As `orthogonalise`, by the quickest means. The columns may be overwritten by anything."""
+    count, rows, n = columns.shape
+    if rows <= _FEW_ROWS and count <= n and columns.size <= _FEW_NUMBERS:
+        triangle = np.zeros((rows, count, count))
+        for row in range(rows):
+            np.copyto(triangle[row], lapack.dgeqrfp(columns[:, row].T)[0][:count], where=_upper(count))
+        lengths = np.hypot.reduce(triangle, axis=1)
+        # Reflections cannot skip a dependent column, and lose the digits that a large offset in y hides.
+        if np.count_nonzero(triangle.diagonal(0, 1, 2) > _DISTINCT * lengths) == lengths.size:
+            return triangle, lengths
+    return orthogonalise(columns)
+
+
+@cache
+def _upper(count: int) -> Flags:
+    return np.tri(count, dtype=bool).T
+
+
+def orthogonalise(columns: Floats) -> tuple[Floats, Floats]:
     """R, (rows, m, m), and the columns' lengths, (rows, m), of `columns`, (m, rows, n).
 
     The columns are overwritten by what is left of each after those before it. One that depends on those
@@ -52,13 +77,44 @@ def _rescale(columns: Floats, squares: Floats, extreme: Flags) -> Floats:
 
 def back_substitute(triangle: Floats, right: Floats) -> Floats:
     """The solution of R·c = right, (..., rows, m), with zero for each dependent column."""
-    pivots = triangle.diagonal(axis1=1, axis2=2)
+    if len(triangle) == 1 and right.shape[-1] > 1:
+        solved, singular = lapack.dtrtrs(triangle[0], right.reshape(-1, right.shape[-1]).T)
+        if not singular:
+            return np.asarray(solved.T.reshape(right.shape))
+    pivots = triangle.diagonal(0, 1, 2)
     if np.count_nonzero(pivots) < pivots.size:
         pivots = np.where(pivots == 0, np.inf, pivots)
     solution = right / pivots
     for k in range(right.shape[-1] - 2, -1, -1):
         solution[..., k] -= np.vecdot(triangle[:, k, k + 1 :], solution[..., k + 1 :]) / pivots[:, k]
     return solution
+
+
+def solve_damped(triangle: Floats, right: Floats, dampings: Floats) -> Floats:
+    """Minimises |right − triangle·step|² + damping·|step|², without squaring the condition number."""
+    rows, size = right.shape
+    if size == 1:
+        slope = triangle[:, 0]
+        return np.asarray(slope * right / (slope * slope + dampings[:, None]))
+    root = np.sqrt(dampings)
+    if rows < _MANY_STEPS * size:
+        system, padded = np.zeros((rows, 2 * size, 2 * size)), np.zeros((rows, 2 * size, 1))
+        system[:, :size, size:], system[:, size:, :size], padded[:, :size, 0] = triangle, triangle.mT, right
+        diagonal = system.reshape(rows, -1).T[:: 2 * size + 1]
+        diagonal[:size], diagonal[size:] = root, -root
+        return np.linalg.solve(system, padded)[:, size:, 0]
+    # Each parameter's row of damping is rotated into the triangle (Moré, Lecture Notes in Math. 630, 1978).
+    system = np.empty((size, size + 1, rows))
+    system[:, :-1], system[:, -1] = triangle.transpose(1, 2, 0), right.T
+    for first in range(size):
+        extra = np.zeros((size + 1, rows))
+        extra[first] = root
+        for k in range(first, size):
+            upper, lower = system[k, k:], extra[k:]
+            length = np.sqrt(upper[0] ** 2 + lower[0] ** 2)
+            cosine, sine = np.where(length > 0, upper[0] / length, 1), lower[0] / (length + 5e-324)
+            upper[:], lower[:] = cosine * upper + sine * lower, cosine * lower - sine * upper
+    return back_substitute(system[:, :-1].transpose(2, 0, 1), system[:, -1].T)
 
 
 def solve_within(triangle: Floats, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
