@@ -34,6 +34,7 @@ def answer(call, status=200):
 def test_table():
     table = answer(form("/v1/table"))
     TableResponse.model_validate(table)
+    assert list(table["defaults"].values()) == [column["name"] for column in table["columns"][1:3]]
     assert [column["values"] for column in table["columns"]] == [list("abcde"), TIME, FLOW, SIGNAL, SD]
     assert (table["rows"], table["skipped_lines"], warning_codes(table)) == (5, [1], {"unreadable_cells"})
 

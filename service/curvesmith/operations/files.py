@@ -4,7 +4,7 @@ from dataclasses import fields
 from typing import Any
 
 from curvesmith.fitting.budget import Budget, require_at_most
-from curvesmith.fitting.errors import InvalidRequest
+from curvesmith.fitting.errors import InvalidRequest, UnreadableTable
 from curvesmith.operations.calls import Call, Reply
 from curvesmith.operations.fit import fit_response
 from curvesmith.operations.forms import read_form
@@ -33,7 +33,16 @@ def table(call: Call, budget: Budget) -> Reply:
         for column in (column.settled() for column in found.columns)
     ]
     warnings = as_warnings(found.notices_about(found.columns))
-    return json_reply({"columns": columns, **found.extent(), "warnings": warnings})
+    return json_reply(
+        {"columns": columns, "defaults": _default_columns(found), **found.extent(), "warnings": warnings}
+    )
+
+
+def _default_columns(found: Table) -> dict[str, str]:
+    try:
+        return {field: columns[0].name for field, columns in found.choose({}).columns.items()}
+    except UnreadableTable:
+        return {}
 
 
 def fit_file(call: Call, budget: Budget) -> Reply:

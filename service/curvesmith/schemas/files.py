@@ -66,6 +66,9 @@ class TableColumn(Response):
 
 class TableResponse(Extent):
     columns: list[TableColumn]
+    defaults: dict[str, str] = Field(
+        description="The names of the x and y that a fit takes if it is not told."
+    )
     warnings: list[FitWarning]
 
 

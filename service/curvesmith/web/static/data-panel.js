@@ -108,7 +108,7 @@ function showTable(table, preset) {
   showSkipped(table?.skipped_lines ?? []);
   showWarnings(byId("table-warnings"), table?.warnings);
   const isNew = Boolean(preset) || names() !== before; // editing a few cells keeps the user's choices
-  if (isNew) offerColumns(preset);
+  if (isNew) offerColumns(table?.defaults ?? {}, preset);
   byId("too-few-columns").hidden = !table || chosenColumns() !== null;
   changed(isNew);
 }
@@ -125,12 +125,11 @@ function showSkipped(lines) {
 
 const suits = ({ kind }, role) => kind === "number" || kind === "time" || (kind === "date" && role === "x");
 
-function offerColumns(preset) {
-  // Dates can only be x, whichever of the first two columns they are.
-  const leading = columns.filter((column) => suits(column, "x")).slice(0, 2);
-  const x = columns.indexOf(leading.find(({ kind }) => kind === "date") ?? leading[0]);
-  const y = columns.findIndex(({ kind }, index) => kind === "number" && index !== x);
-  const chosen = { x, y, ...preset };
+function offerColumns(defaults, preset) {
+  const place = (role) => columns.findIndex(({ name }) => name === defaults[role]);
+  // A date joined from several columns is not among those listed.
+  const x = place("x") < 0 ? columns.findIndex((column) => suits(column, "x")) : place("x");
+  const chosen = { x, y: place("y"), ...preset };
   for (const role of ROLES) {
     const option = (column, index) =>
       Object.assign(new Option(clipped(column.label, 60), index), { disabled: !suits(column, role) });
