@@ -175,3 +175,10 @@ def test_refusing_to_extrapolate_fails_only_the_short_series():
     )
     assert found["predictions"]["y"] == [[4], None]
     assert found["problems"][0]["code"] == "outside_domain"
+
+
+def test_slow_robust_series_finish_alone_with_the_same_answer():
+    y = decays(60, seed=5)
+    together = answer("/v1/batch", x=X, y=y, model="exponential_decay", loss="huber")
+    alone = [coefficients(fit(x=X, y=row, model="exponential_decay", loss="huber"))["rate"] for row in y]
+    assert_allclose(coefficients(together)["rate"], alone, rtol=1e-8)

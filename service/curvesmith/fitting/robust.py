@@ -20,6 +20,7 @@ _FAR = 2.5  # scales
 _LEAST_WEIGHT = 1e-30  # engines need positive weights; this one has no effect
 _PILOT_STEPS = 3
 _MOST_STEPS = 500
+_STRAGGLERS = 4  # one in so many
 _TOLERANCE = 1e-10  # on the change of any residual, in units of the scale
 # A change this small that has not shrunk for so many steps is the engine's own rounding.
 _STALLED, _PATIENCE = 1e-3, 8
@@ -48,9 +49,10 @@ def fit_robustly(model: Model, sample: Sample, loss: Loss, budget: Budget) -> tu
         for _ in range(_PILOT_STEPS):
             pilot = _state(sample, model.refit(_reweighted(muted, pilot, "huber"), pilot.solution, budget))
         model = model.fit(sample.with_y(_pseudo_data(sample, pilot)), budget).model
-    state = _settle(sample, _state(sample, model.fit(muted, budget)), "huber", budget)
+    state = _state(sample, model.fit(muted, budget))
     if loss == "bisquare":
-        state = _settle(sample, state, loss, budget)
+        state = _settle(sample, state, "huber", budget, _STALLED)  # a start needs no last digits
+    state = _settle(sample, state, loss, budget)
 
     solution = state.solution
     standardised = state.residuals / state.scale
@@ -128,25 +130,63 @@ def _without_spikes(sample: Sample) -> tuple[Sample, Sample]:
     return sample.with_y(sample.y - jumps * (1 - share)), _with_weights(sample, share**2)
 
 
-def _settle(sample: Sample, state: _State, loss: Loss, budget: Budget) -> _State:
+def _settle(
+    sample: Sample,
+    state: _State,
+    loss: Loss,
+    budget: Budget,
+    tolerance: float = _TOLERANCE,
+    steps: int = _MOST_STEPS,
+) -> _State:
+    """Reweight until the residuals that give the weights are the residuals that the weights give."""
     least_change, idle = np.full(sample.series, np.inf), np.zeros(sample.series, int)
-    settled = np.zeros(sample.series, bool)
-    size = 64 * EPSILON * np.abs(_weighted(sample, sample.y)).max(axis=1)
-    for _ in range(_MOST_STEPS):
+    settled, restless = np.zeros((2, sample.series), bool)
+    rounding = 64 * EPSILON * np.abs(_weighted(sample, sample.y)).max(axis=1)
+    last_move = None
+    for step in range(steps):
         budget.spend(25 * sample.y.size + 60 * CALL_WORK)
-        previous = state
-        model = previous.solution.model
+        previous, model = state, state.solution.model
         state = _state(sample, model.refit(_reweighted(sample, previous, loss), previous.solution, budget))
-        change = (np.abs(state.residuals - previous.residuals).max(axis=1) - size) / state.scale[:, 0]
+        move = state.residuals - previous.residuals
+        change = (np.abs(move).max(axis=1) - rounding) / state.scale[:, 0]
         idle, least_change = np.where(change < least_change, 0, idle + 1), np.minimum(change, least_change)
-        settled |= (change <= _TOLERANCE) | ((change <= _STALLED) & (idle >= _PATIENCE))
+        settled |= (change <= tolerance) | ((change <= _STALLED) & (idle >= _PATIENCE))
         settled[list(state.solution.failures)] = True
-        if settled.all():
-            return state
+        restless = change > _STALLED
+        going = np.flatnonzero(~settled)
+        if not len(going) or step == steps - 1:
+            break
+        if len(going) < sample.series // _STRAGGLERS:
+            # The few slow series of a batch go on alone. The next step takes their weights to the whole stack.
+            few = sample.take(going)
+            start = replace(state, residuals=state.residuals[going], scale=state.scale[going])
+            end = _settle(
+                few,
+                _state(few, model.fit(_reweighted(few, start, loss), budget)),
+                loss,
+                budget,
+                tolerance,
+                steps - step,
+            )
+            state.residuals[going], state.scale[going], settled[going] = end.residuals, end.scale, True
+        elif last_move is None:
+            last_move = move
+        else:
+            state, last_move = _leap(sample, state, last_move, move), None
     fault = NotConverged(
-        f"The {loss} fit was still changing after {_MOST_STEPS} reweightings; try another loss or a "
-        "simpler model.",
+        f"The {loss} fit was still changing after {_MOST_STEPS} reweightings; try another loss or a simpler "
+        "model.",
         "/loss",
     )
-    restless = dict.fromkeys(np.flatnonzero(~settled & (change > _STALLED)).tolist(), fault)
-    return replace(state, solution=replace(state.solution, failures={**restless, **state.solution.failures}))
+    failures = dict.fromkeys(np.flatnonzero(restless).tolist(), fault) | dict(state.solution.failures)
+    return replace(state, solution=replace(state.solution, failures=failures)) if failures else state
+
+
+def _leap(sample: Sample, state: _State, before: Floats, after: Floats) -> _State:
+    """Where two moves lie along one line and shrink, go to the end of their geometric series (Aitken)."""
+    along, squared = np.vecdot(before, after), np.vecdot(before, before)
+    ratio = along / squared
+    steady = (along**2 > 0.98 * squared * np.vecdot(after, after)) & (ratio < 0.98)
+    steady &= (ratio < 0) | (np.abs(after).max(axis=1) < 0.05 * state.scale[:, 0])  # a swing is always damped
+    residuals = state.residuals + np.where(steady, ratio / (1 - ratio), 0)[:, None] * after
+    return _State(state.solution, residuals, _scale(sample, residuals))
