@@ -12,7 +12,8 @@ import pytest
 from curvesmith.cli.session import InProcess
 from curvesmith.client import AsyncClient, Client, InvalidFormula, InvalidRequest, Unavailable, batching
 from curvesmith.client.encoding import encode
-from curvesmith.operations.replies import problem_reply
+from curvesmith.execution.refusals import Overloaded
+from curvesmith.operations.replies import fault_reply
 
 X = np.arange(6.0)
 Y = np.array([0, 1.2, 2.3, 3.1, 3.9, 5.2])
@@ -29,7 +30,7 @@ class Service:
         self.requests.append(request)
         if len(self.requests) > self.busy:
             return InProcess().handle_request(request)
-        reply = problem_reply("overloaded", "Busy.")
+        reply = fault_reply(Overloaded("Busy."))
         return httpx.Response(
             503, content=reply.body, headers={"content-type": reply.media_type, "retry-after": "2"}
         )

@@ -30,8 +30,9 @@ def lone(values: NDArray[Any]) -> Any:
 
 def above(values: Floats, least: float) -> Floats:
     """`values`, with NaN in place of those that are not above `least`. It works on scalars too."""
-    kept: Floats = (values > least) * 1.0
-    return values * kept / kept
+    kept: Any = (values > least) * 1.0
+    result: Floats = values * kept / kept
+    return result
 
 
 def any_along(flags: Flags, axis: int = 1) -> Flags:

@@ -82,3 +82,8 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     by_folded = {candidate.casefold(): candidate for candidate in known}
     near = get_close_matches(name[:100].casefold(), by_folded, n=1)
     return f" Did you mean {quote(by_folded[near[0]])}?" if near else ""
+
+
+def pointer_to(*path: str | int) -> str:
+    """A JSON pointer (RFC 6901), with long keys cut short."""
+    return "".join("/" + str(step)[:100].replace("~", "~0").replace("/", "~1") for step in path)

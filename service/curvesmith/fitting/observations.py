@@ -198,62 +198,59 @@ def _checked(
     yield rows
 
 
+def _flagged(bad: Flags, sample: Sample) -> list[int]:
+    """The places of the series that have any flag."""
+    if not np.count_nonzero(bad):
+        return []
+    return np.flatnonzero(np.broadcast_to(any_along(bad.reshape(len(bad), -1)), sample.series)).tolist()
+
+
 def _faults(rows: Rows, how: Preparation) -> Iterator[tuple[int, FitError]]:
-    sample = rows.sample
-
-    def each(bad: Flags) -> list[int]:
-        return np.flatnonzero(np.broadcast_to(bad, sample.series)).tolist() if np.count_nonzero(bad) else []
-
-    def first_rows(bad: Flags) -> Iterator[tuple[int, int, int]]:
-        """For each series with bad rows: its place, how many it has, and the first one's index."""
-        if np.count_nonzero(bad):
-            flagged = np.broadcast_to(rows.restore(bad.astype(float), 0.0), rows.sent.y.shape)
-            for place in each(any_along(bad)):
-                yield place, int(flagged[place].sum()), int(flagged[place].argmax())
-
+    sample, axis = rows.sample, rows.sample.axis
+    fault: FitError
     if sample.n < 2:
-        fault: FitError = TooFewPoints(
-            f"A fit needs at least 2 usable points, and {sample.n} of {rows.sent.y.shape[1]:,} rows "
-            "can be used. "
-            "Send more points; rows with a null or a zero weight, or outside fit_range, do not count."
+        fault = TooFewPoints(
+            f"A fit needs at least 2 usable points, and {sample.n} of {rows.sent.y.shape[1]:,} rows can be "
+            "used. Send more points; rows with a null or a zero weight, or outside fit_range, do not count."
         )
         yield from ((place, fault) for place in range(sample.series))
         return
     low, high = sample.x_range
-    for place in each(low == high if low.ndim == 1 else (low == high).all(axis=1)):
-        yield (
-            place,
-            TooFewPoints(
-                f"All {sample.n:,} points have the same x; a curve needs at least 2 distinct x."
-                + " Subtracting x_origin may have rounded them together."
-                * (sample.axis.origin != 0 and not sample.axis.has_dates),
-                "/x",
-            ),
-        )
+    for place in _flagged(low == high if low.ndim == 1 else ~any_along(low != high), sample):
+        detail = f"All {sample.n:,} points have the same x; a curve needs at least 2 distinct x."
+        if axis.origin != 0 and not axis.has_dates:
+            detail += " Subtracting x_origin may have rounded them together."
+        yield place, TooFewPoints(detail, "/x")
+
     if how.log_scale:
-        for place, count, row in first_rows(sample.y <= 0):
-            yield place, OutsideDomain(
-                f'fit_scale "log" needs every y above 0, and {count:,} are not, the first at index {row}. '
-                'Leave those rows out, or use fit_scale "linear".', f"/y/{row}",
-            )  # fmt: skip
+        rule, advice = 'fit_scale "log" needs y above 0', 'use fit_scale "linear"'
+        yield from _rows_outside(rows, sample.y <= 0, "y", rule, advice)
     if how.weight_rule and sample.weights is not None:
-        name = how.weight_rule[2]
-        for place, count, row in first_rows(~((sample.weights > 0) & (sample.weights < np.inf))):
-            yield place, OutsideDomain(
-                f"The weight {how.weight_rule} is infinite or negative at {count:,} rows, the first at index "
-                f"{row}. Leave those rows out, or send an array of weights.", f"/{name}/{row}",
-            )  # fmt: skip
+        rule = f"The weight {how.weight_rule} cannot be infinite or negative"
+        bad = ~((sample.weights > 0) & (sample.weights < np.inf))
+        yield from _rows_outside(rows, bad, how.weight_rule[2], rule, "send an array of weights")
+
     sizes = {"x": np.maximum(-low, high), "y": np.abs(sample.y).max(axis=1)}
     if sample.weights is not None and not how.log_scale:
         sizes["y over its error"] = sizes["y"] * np.sqrt(sample.weights.max(axis=1))
     for name, size in sizes.items():
-        extreme = np.abs(np.log(size)) > _LOG_LARGEST
-        if not np.count_nonzero(extreme):
-            continue
-        extreme &= size > 0
-        fault = OutsideDomain(
-            f"The largest {name} must be between {1 / LARGEST:g} and {LARGEST:g} in size, or its square "
-            "leaves float64. Send it in another unit.",
-            f"/{name[0]}",
-        )
-        yield from ((place, fault) for place in each(extreme if extreme.ndim == 1 else any_along(extreme)))
+        for place in _flagged(np.abs(np.log(size + (size == 0))) > _LOG_LARGEST, sample):
+            detail = (
+                f"The largest {name} must be between {1 / LARGEST:g} and {LARGEST:g} in size, or its square "
+                "leaves float64. Send it in another unit."
+            )
+            yield place, OutsideDomain(detail, f"/{name[0]}")
+
+
+def _rows_outside(
+    rows: Rows, bad: Flags, field: str, rule: str, advice: str
+) -> Iterator[tuple[int, FitError]]:
+    if places := _flagged(bad, rows.sample):
+        flags = np.broadcast_to(rows.restore(bad.astype(float), 0.0), rows.sent.y.shape)
+        for place in places:
+            count, first = int(flags[place].sum()), int(flags[place].argmax())
+            detail = (
+                f"{rule}, which fails at {count:,} rows, the first at index {first}. Leave them out, "
+                f"or {advice}."
+            )
+            yield place, OutsideDomain(detail, f"/{field}/{first}")

@@ -77,7 +77,7 @@ def _influence_slopes(standardised: Floats, loss: Loss) -> Floats:
     if loss == "huber":
         return (np.abs(standardised) <= _HUBER).astype(np.float64)
     squared = np.minimum((standardised / _BISQUARE) ** 2, 1)
-    return (1 - squared) * (1 - 5 * squared)
+    return np.asarray((1 - squared) * (1 - 5 * squared))
 
 
 def _weighted(sample: Sample, values: Floats) -> Floats:
@@ -157,7 +157,7 @@ def _settle(
         if not len(going) or step == steps - 1:
             break
         if len(going) < sample.series // _STRAGGLERS:
-            # The few slow series of a batch go on alone. The next step takes their weights to the whole stack.
+            # A batch's few slow series go on alone. The next step takes their weights to the whole stack.
             few = sample.take(going)
             start = replace(state, residuals=state.residuals[going], scale=state.scale[going])
             end = _settle(

@@ -6,10 +6,9 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from curvesmith.fitting.budget import Budget, require_at_most
-from curvesmith.fitting.errors import InvalidRequest, quote
+from curvesmith.fitting.errors import InvalidRequest, pointer_to, quote
 from curvesmith.operations.calls import Call
 from curvesmith.schemas.decoding import Request, validate
-from curvesmith.schemas.problems import pointer_to
 
 _MOST_PARTS = 250
 _CHUNK = 1 << 20

@@ -9,7 +9,7 @@ from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.errors import FitError
 from curvesmith.operations.calls import Call, Reply
 from curvesmith.schemas.decoding import Request, decode, validate
-from curvesmith.schemas.problems import MEDIA_TYPE, problem_document, problem_of
+from curvesmith.schemas.problems import MEDIA_TYPE, problem_of
 
 
 def read_request(call: Call, schema: type[Request], budget: Budget) -> Request:
@@ -21,13 +21,6 @@ def json_reply(answer: Any) -> Reply:
     return Reply(orjson.dumps(answer, default=np.ascontiguousarray, option=orjson.OPT_SERIALIZE_NUMPY))
 
 
-def problem_reply(code: str, detail: str) -> Reply:
-    return _problem(problem_document(code, detail))
-
-
 def fault_reply(fault: FitError) -> Reply:
-    return _problem(problem_of(fault))
-
-
-def _problem(document: dict[str, Any]) -> Reply:
+    document = problem_of(fault)
     return Reply(orjson.dumps(document), document["status"], MEDIA_TYPE)

@@ -14,7 +14,7 @@ from curvesmith.fitting.inference.checks import check
 from curvesmith.fitting.inference.diagnostics import diagnose
 from curvesmith.fitting.inference.estimates import covariance_matrix, estimate
 from curvesmith.fitting.inference.fitted import Scatter
-from curvesmith.fitting.inference.prediction import predict
+from curvesmith.fitting.inference.prediction import Prediction, predict
 from curvesmith.fitting.inference.result import Fit
 from curvesmith.fitting.inference.spacing import Spacing, spacing_of
 from curvesmith.fitting.linear.terms import centred
@@ -97,10 +97,8 @@ class Report:
         count, stored = len(solution.names), solution.curve.coefficients.shape[1]
         each = _NUMBERS_PER_ESTIMATE * (count + len(solution.derived) + len(self.request.derived or ()))
         each += ("covariance" in include) * count**2 + ("curve" in include) * stored * min(count + 3, 60)
-        numbers = row_numbers(self.request, len(sent.y), sent.y.size, len(sent.variables)) + each * len(
-            sent.y
-        )
-        predictions.require_room(numbers, self.budget, self.scale)
+        numbers = row_numbers(self.request, len(sent.y), sent.y.size, len(sent.variables))
+        predictions.require_room(numbers + each * len(sent.y), self.budget, self.scale)
 
     def _estimates(self) -> Section:
         solution = self.fit.solution
@@ -145,27 +143,14 @@ class Report:
         return Each(write_curve(curve, spacing, self._model, index) for index in range(series))
 
     def _predictions(self, asked: Predict, notices: list[Notice]) -> Section:
-        fit, rows = self.fit, self.fit.rows
+        fit = self.fit
         count = predictions.count_of(asked, "/predict")
-        if count is not None:
-            x, shown = predictions.new_x(asked, fit.curve, self._spacing, "/predict")
-            found = predict(
-                fit.curve, x, predictions.wanted_of(asked, count, fit.curve, "/predict"), self.budget
-            )
+        if count is None:
+            found, shown = self._at_own_x(asked), None
         else:
-            own = (
-                None
-                if rows.sent.sigma is None and rows.sent.weights is None
-                else Scatter(rows.sent.sigma, rows.sent.weights)
-            )
-            wanted = predictions.wanted_of(asked, rows.x.shape[1], fit.curve, "/predict", own)
-            found, shown = (
-                predict(fit.curve, rows.x, wanted, self.budget, fit.fitted if rows.used is None else None),
-                None,
-            )
-            if rows.used is not None and not fit.curve.extends:
-                # A smoother gives tied x different values, which its curve cannot.
-                found = replace(found, y=rows.restore(fit.fitted, found.y))
+            x, shown = predictions.new_x(asked, fit.curve, self._spacing, "/predict")
+            wanted = predictions.wanted_of(asked, count, fit.curve, "/predict")
+            found = predict(fit.curve, x, wanted, self.budget)
         if found.outside is not None and (count is not None or self.request.fit_range is None):
             message = (
                 "Some predictions lie outside the data's range, where nothing tests the model; see "
@@ -174,6 +159,18 @@ class Report:
             notices.append(Notice("extrapolation", message, any_along(found.outside)))
         notices += predictions.band_notices(found)
         return predictions.predictions_section(found, shown)
+
+    def _at_own_x(self, asked: Predict) -> Prediction:
+        fit, rows = self.fit, self.fit.rows
+        own = Scatter(rows.sent.sigma, rows.sent.weights)
+        wanted = predictions.wanted_of(
+            asked, rows.x.shape[1], fit.curve, "/predict", own if own.is_known else None
+        )
+        if rows.used is None:
+            return predict(fit.curve, rows.x, wanted, self.budget, known=fit.fitted)
+        found = predict(fit.curve, rows.x, wanted, self.budget)
+        # A smoother gives tied x different values, which its curve cannot.
+        return found if fit.curve.extends else replace(found, y=rows.restore(fit.fitted, found.y))
 
     def _data(self, notices: list[Notice]) -> Section:
         rows = self.fit.rows

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Annotated, Any, TypeAlias
 
@@ -10,8 +11,9 @@ from pydantic import PlainValidator, ValidationInfo, WithJsonSchema
 
 from curvesmith.fitting.arrays import Floats
 from curvesmith.fitting.axis import Positions, read_dates
+from curvesmith.fitting.errors import pointer_to
 from curvesmith.fitting.observations import LARGEST
-from curvesmith.schemas.problems import MOST_ERRORS, InvalidFields, pointer_to
+from curvesmith.schemas.problems import MOST_ERRORS, InvalidFields
 
 Reader: TypeAlias = Callable[[Any, str], Any]
 # Several series: a matrix when they are of one length, otherwise a list.
@@ -118,29 +120,26 @@ def read_x(
 def read_points(points: Any, pointer: str) -> tuple[Positions, Floats]:
     if isinstance(points, np.ndarray) and points.shape[1:] == (2,):
         return points[:, 0].copy(), points[:, 1].copy()
-    shape = 'Should be [x, y] or {"x": ..., "y": ...}, like every other point.'
     if not isinstance(points, list | np.ndarray):
         raise _refuse(pointer, 'Should be an array of [x, y] or of {"x": ..., "y": ...}.')
     named = len(points) > 0 and isinstance(points[0], dict)
-    keys: tuple[Any, Any] = ("x", "y") if named else (0, 1)
-    kinds = (dict,) if named else (list, np.ndarray)
-    try:
-        if not set(map(type, points)) <= set(kinds) or not set(map(len, points)) <= {2}:
-            raise KeyError
-        x, y = ([point[key] for point in points] for key in keys)
-    except KeyError:
-        misshapen = (
-            (f"{pointer}/{index}", shape)
-            for index, point in enumerate(points)
-            if not isinstance(point, kinds) or len(point) != 2 or (named and set(point) != set(keys))
-        )
-        raise InvalidFields(list(islice(misshapen, MOST_ERRORS))) from None
-    for key, read, values in ((keys[0], read_positions, x), (keys[1], read_numbers, y)):
+    kinds = {dict} if named else {list, np.ndarray}
+
+    def column(key: Any, read: Reader) -> Any:
         try:
-            values[:] = [read(values, pointer)]
+            return read([point[key] for point in points], pointer)
         except InvalidFields as fault:
             raise InvalidFields([(f"{place}/{key}", detail) for place, detail in fault.faults]) from None
-    return x[0], y[0]
+
+    if set(map(type, points)) <= kinds and set(map(len, points)) <= {2}:
+        with suppress(KeyError):
+            return column("x" if named else 0, read_positions), column("y" if named else 1, read_numbers)
+    misshapen = (
+        (f"{pointer}/{index}", 'Should be [x, y] or {"x": ..., "y": ...}, like every other point.')
+        for index, point in enumerate(points)
+        if type(point) not in kinds or (set(point) != {"x", "y"} if named else len(point) != 2)
+    )
+    raise InvalidFields(list(islice(misshapen, MOST_ERRORS)))
 
 
 def read_series(values: Any, pointer: str, read: Reader = read_numbers) -> Series:

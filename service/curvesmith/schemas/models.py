@@ -70,7 +70,8 @@ def as_json(declared: Any) -> Any:
         return {name: as_json(value) for name, value in declared.items()}
     if not isinstance(declared, Declared):
         return declared
-    values = ((name, getattr(declared, name)) for name in _field_names(type(declared)))
+    kind: Any = type(declared)
+    values = ((name, getattr(declared, name)) for name in _field_names(kind))
     return {name: as_json(value) for name, value in values if value is not None and value != {}}
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import ErrorDetails
 
-from curvesmith.fitting.errors import FitError, InvalidRequest, quote, suggestion
+from curvesmith.fitting.errors import FitError, InvalidRequest, pointer_to, quote, suggestion
 
 MEDIA_TYPE = "application/problem+json"
 MOST_ERRORS = 20
@@ -64,19 +64,15 @@ class InvalidFields(InvalidRequest):
         self.faults = faults[:MOST_ERRORS]
 
 
-def problem_document(code: str, detail: str) -> dict[str, Any]:
-    status, title = PROBLEMS[code]
-    return {
-        "type": f"urn:curvesmith:problem:{code}",
+def problem_of(fault: FitError) -> dict[str, Any]:
+    status, title = PROBLEMS[fault.code]
+    document: dict[str, Any] = {
+        "type": f"urn:curvesmith:problem:{fault.code}",
         "title": title,
         "status": status,
-        "detail": detail,
-        "code": code,
+        "detail": fault.detail,
+        "code": fault.code,
     }
-
-
-def problem_of(fault: FitError) -> dict[str, Any]:
-    document = problem_document(fault.code, fault.detail)
     faults = (
         fault.faults
         if isinstance(fault, InvalidFields)
@@ -87,10 +83,6 @@ def problem_of(fault: FitError) -> dict[str, Any]:
     if position := getattr(fault, "position", None):
         document["position"] = position
     return document
-
-
-def pointer_to(*path: str | int) -> str:
-    return "".join("/" + str(step)[:100].replace("~", "~0").replace("/", "~1") for step in path)
 
 
 def fields_at_fault(
@@ -136,9 +128,9 @@ def _wording(found: ErrorDetails, path: list[str | int], schema: dict[str, Any])
 
 def _either(details: list[str]) -> str:
     first, *others = dict.fromkeys(details)
-    return "".join(
-        [first.rstrip("."), *(", or " + other.removeprefix("Should be ").rstrip(".") for other in others)]
-    ) + "." * first.endswith(".")
+    for other in others:
+        first = f"{first.rstrip('.')}, or {other.removeprefix('Should be ')}"
+    return first
 
 
 def _names_at(node: dict[str, Any], root: dict[str, Any], path: list[str | int]) -> list[str]:

@@ -9,7 +9,7 @@ from scipy import special
 from curvesmith.fitting.arrays import Floats
 from curvesmith.fitting.budget import CALL_WORK, Budget
 from curvesmith.fitting.covariance import Gradient
-from curvesmith.fitting.errors import InvalidFormula, InvalidRequest, quote, suggestion
+from curvesmith.fitting.errors import InvalidFormula, InvalidRequest, pointer_to, quote, suggestion
 from curvesmith.fitting.formula.formula import parse
 from curvesmith.fitting.inference.result import Fit
 
@@ -98,7 +98,7 @@ def _derive(
         (series, len(formulas), count if solution.reported else solution.curve.coefficients.shape[1])
     )
     for row, (label, text) in enumerate(formulas.items()):
-        pointer = "/derived/" + label.replace("~", "~0").replace("/", "~1")
+        pointer = pointer_to("derived", label)
         if label in asked and label in places:
             raise InvalidRequest(
                 f"{quote(label)} is a coefficient; give the derived quantity another name.", pointer
