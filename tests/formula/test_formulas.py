@@ -6,8 +6,10 @@ from hypothesis import strategies as st
 
 from curvesmith.fitting.budget import Limits
 from curvesmith.fitting.errors import InvalidFormula, LimitExceeded
+from curvesmith.fitting.formula.derivatives import differentiate
 from curvesmith.fitting.formula.formula import parse
 from curvesmith.fitting.formula.functions import FUNCTIONS
+from curvesmith.fitting.formula.program import Program
 from curvesmith.fitting.formula.writing import write_equations, write_numbers
 
 
@@ -139,3 +141,16 @@ def test_an_equation_reproduces_the_formula_exactly(numbers):
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False)))
 def test_numbers_read_back_exactly(numbers):
     assert [float(text) for text in write_numbers(np.array(numbers))] == numbers
+
+
+@pytest.mark.parametrize("text", ["(a/x)^b", "(x/a)^b", "(a/(x + a))^b", "(a/x)^(a*b)", "1/(1 + (a/x)^b)"])
+@pytest.mark.parametrize("name", "ab")
+def test_a_final_slope_is_the_same_slope(text, name):
+    formula, known = read(text), {"x": np.array([0.3, 7]), "a": 3.0, "b": -1.5}
+    [slope] = Program([differentiate(formula.root, name, final=True)]).run(known)
+    np.testing.assert_allclose(slope, value(formula.derivative(name), **known), rtol=1e-14)
+
+
+def test_the_bend_of_a_power_keeps_its_digits_near_zero():
+    bend = read("exp(-(x/a)^b)").derivative("x").derivative("x")
+    assert value(bend, x=1e-30, a=3, b=1) == pytest.approx(1 / 9, rel=1e-14)

@@ -170,3 +170,12 @@ def test_each_series_of_a_batch_gets_the_answer_it_gets_alone(formula, own_x):
     together = answer("/v1/batch", x=x if own_x else x[0], y=y, model=formula)["metrics"]["ss_residual"]
     alone = [fit(x=x[k], y=y[k], model=formula)["metrics"]["ss_residual"] for k in range(4)]
     assert together == pytest.approx(alone, rel=1e-7, abs=0)
+
+
+def test_a_robust_fit_is_the_optimum_of_its_own_loss():
+    y = bell(X, 3, 4, 0.7) + 0.05 * np.random.default_rng(0).standard_t(2, len(X))
+    found = list(coefficients(fit(x=X, y=y, model=PEAK.format(k=""), loss="huber")).values())
+    corner = 1.345 * np.median(np.abs(y - bell(X, *found))) / 0.6745
+    tight = {"xtol": 1e-14, "ftol": 1e-14, "gtol": 1e-14}
+    expected = least_squares(lambda p: y - bell(X, *p), [3, 4, 0.7], loss="huber", f_scale=corner, **tight)
+    assert found == pytest.approx(expected.x, rel=1e-7)

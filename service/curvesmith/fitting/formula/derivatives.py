@@ -12,13 +12,16 @@ from curvesmith.fitting.formula.parsing import Parser
 from curvesmith.fitting.formula.tree import ONE, ZERO, Node, apply, product, substitute, symbol, walk
 
 
-def differentiate(root: Node, name: str) -> Node:
+def differentiate(root: Node, name: str, *, final: bool = False) -> Node:
+    """A `final` slope may take a quicker form, whose own derivative would lose digits."""
     slopes: dict[Node, Node] = {}
     for node in walk([root]):
         if name not in node.names:
             slopes[node] = ZERO
+        elif final and (slope := _of_power_of_ratio(node, name)):
+            slopes[node] = slope
         elif node.operands:
-            slopes[node] = _rule(node, name, [slopes[operand] for operand in node.operands])
+            slopes[node] = _rule(node, [slopes[operand] for operand in node.operands])
         else:
             slopes[node] = ONE
     return slopes[root]
@@ -37,7 +40,7 @@ def unguarded(slope: Node) -> Node:
     return apply("*", *slope.operands) if slope.operation == "chain" else slope
 
 
-def _rule(node: Node, name: str, slopes: list[Node]) -> Node:
+def _rule(node: Node, slopes: list[Node]) -> Node:
     first, last = node.operands[0], node.operands[-1]
     match node.operation:
         case "negate":
@@ -51,11 +54,7 @@ def _rule(node: Node, name: str, slopes: list[Node]) -> Node:
         case "/":
             return slopes[0] / last + chain(node, -slopes[1] / last)
         case "^":
-            share = None if last.is_number else _relative_slope(first, name)
-            if share is None:
-                through_base = chain(first ** (last - ONE), chain(last, slopes[0]))
-            else:
-                through_base = chain(node, last * share)  # which spares a second power
+            through_base = chain(first ** (last - ONE), chain(last, slopes[0]))
             return through_base + chain(node, chain(apply("log", first), slopes[1]))
     meanings = dict(zip(map(symbol, ARGUMENTS), node.operands, strict=False)) | {symbol("f"): node}
     total = ZERO
@@ -65,14 +64,14 @@ def _rule(node: Node, name: str, slopes: list[Node]) -> Node:
     return total
 
 
-def _relative_slope(base: Node, name: str) -> Node | None:
-    """slope/base, where `name` is one side of a ratio and is not in the other."""
-    if base.operation == "/":
-        above, below = base.operands
-        if above.name == name and name not in below.names:
-            return ONE / above
-        if below.name == name and name not in above.names:
-            return -ONE / below
+def _of_power_of_ratio(node: Node, name: str) -> Node | None:
+    """The slope of (u/v)^w in u or v alone, which needs no second power."""
+    if node.operation != "^" or node.operands[0].operation != "/":
+        return None
+    (above, below), exponent = node.operands[0].operands, node.operands[1]
+    for side, other, factor in ((above, below, exponent), (below, above, -exponent)):
+        if side.name == name and name not in other.names | exponent.names and not exponent.is_number:
+            return chain(node, factor / side)
     return None
 
 

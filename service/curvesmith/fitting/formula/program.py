@@ -51,18 +51,21 @@ class Program:
         slot = {node: index for index, node in enumerate(nodes)}
         last_use = {operand: node for node in nodes for operand in node.operands}
         last_use |= dict.fromkeys(outputs, ZERO)  # which uses nothing, so outputs are never released
-        self._outputs = [slot[node] for node in outputs]
         self._inputs = [(slot[node], node.name) for node in nodes if node.name]
         self._constants: list[Any] = [np.float64(node.value) for node in nodes]
         self._steps = []
         self.work = 1.0  # for one point, in the budget's units
+        vacant: list[int] = []  # a result takes the slot of a spent operand, and so releases its memory
         for node in nodes:
             if node.operands:
                 compute, work = _step_of(node)
                 fetch = operator.itemgetter(*(slot[operand] for operand in node.operands))
-                spent = [slot[operand] for operand in node.operands if last_use[operand] is node]
-                self._steps.append((slot[node], compute, fetch, len(node.operands) == 1, spent))
+                spent = (each for each in dict.fromkeys(node.operands) if last_use[each] is node)
+                vacant += [slot[operand] for operand in spent if operand.operands]
+                slot[node] = vacant.pop() if vacant else slot[node]
+                self._steps.append((slot[node], compute, fetch, len(node.operands) == 1))
                 self.work += work
+        self._outputs = [slot[node] for node in outputs]
         called = (ALL_FUNCTIONS[node.operation].compute for node in nodes if node.operation in ALL_FUNCTIONS)
         # Whether it can compute in longdouble, which NumPy's own functions can and SciPy's cannot.
         self.extends = all(getattr(np, function.__name__, None) is function for function in called)
@@ -74,8 +77,6 @@ class Program:
         slots = self._constants.copy()
         for index, name in self._inputs:
             slots[index] = values[name]
-        for index, compute, fetch, unary, spent in self._steps:
+        for index, compute, fetch, unary in self._steps:
             slots[index] = compute(fetch(slots)) if unary else compute(*fetch(slots))
-            for used in spent:
-                slots[used] = None
         return [slots[index] for index in self._outputs]

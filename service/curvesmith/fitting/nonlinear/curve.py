@@ -15,7 +15,7 @@ from curvesmith.fitting.formula.formula import Formula, parse
 from curvesmith.fitting.formula.program import Program
 from curvesmith.fitting.formula.tree import walk
 from curvesmith.fitting.formula.writing import write_equations
-from curvesmith.fitting.nonlinear.points import by_variable
+from curvesmith.fitting.nonlinear.points import by_parameter, by_variable
 from curvesmith.fitting.nonlinear.separation import as_line
 
 
@@ -84,7 +84,7 @@ class FormulaCurve(Curve):
         series, count = len(self.coefficients), x.shape[1]
         result = np.empty((program.size, series, count))
         for rows in blocks(series, 2 * count):
-            known = dict(zip(self.formula.parameters, self.coefficients[rows].T[:, :, None], strict=True))
+            known = by_parameter(self.coefficients[rows], self.formula.parameters)
             for columns in blocks(count, 2):
                 inputs = known | by_variable(take_series(x, rows)[:, columns], self.formula.variables)
                 for k, output in enumerate(program.run(inputs)):

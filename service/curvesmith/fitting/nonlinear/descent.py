@@ -4,16 +4,19 @@ Near the optimum the sum of squares is flat to rounding when the parameters have
 From there on a step is judged by whether it shrinks the gradient, and the rest of the digits follow.
 Gauss-Newton steps converge only linearly where residuals are large, so there the last two gradients give
 a secant correction (Anderson, J. ACM 12, 1965).
+
+What a row has only one of, such as its cost, is a scalar when the row is alone (see rowwise.py).
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Flags, Floats, Ints
+from curvesmith.fitting.arrays import Flags, Floats, any_along, lone
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.projection import Linearisation, Projection
+from curvesmith.fitting.nonlinear.rowwise import choose, count_rows, dot, keep, largest
 from curvesmith.fitting.nonlinear.triangles import solve_damped, triangulate
 
 UNDAMPED, CAUTIOUS = 1e-26, 1e-3  # dampings to begin with: near an optimum, and far from one
@@ -41,7 +44,6 @@ class _Step(NamedTuple):
 class _Memory(NamedTuple):
     """What each row that is still going has learnt on its way."""
 
-    row: Ints
     damping: Floats
     scales: Floats  # of the columns; they fade slowly, so a parameter that loses its effect cannot run off
     aim: Floats  # the pull, with any secant correction
@@ -75,56 +77,56 @@ def descend(
     if not projection.names:
         return Descent(end, settled)
     free = None if free is None else np.broadcast_to(free, start.shape)
-    movable, zeros = _movable(projection, here, free), np.zeros(rows)
-    reach = _reach(here, movable)
-    if not np.count_nonzero(reach > tolerance * here.cost):
+    movable = _movable(projection, here, free)
+    cost, reach = lone(here.cost), _reach(here, movable)
+    if not count_rows(reach > tolerance * cost):
         return Descent(end, settled)
-    scales = np.abs(here.triangle).max(axis=1) + 1e-300
+    active, zero, never = np.arange(rows), lone(np.zeros(rows)), ~lone(settled)
     past = _Memory(
-        row=np.arange(rows),
-        damping=zeros + damping,
-        scales=scales,
+        damping=lone(np.zeros(rows) + damping),
+        scales=largest(here.triangle) + 1e-300,
         aim=here.pull,
         reach=reach,
-        shrinkage=zeros + 1,
-        refused=~settled,
-        wary=~settled,
-        strikes=zeros,
-        milestone=here.cost.copy(),
+        shrinkage=zero + 1,
+        refused=never,
+        wary=never,
+        strikes=zero,
+        milestone=cost.copy(),
     )
     for count in range(1, steps + 1):
         step = _propose(projection, here, past, movable)
         done, arriving = _judge(here, past, step, tolerance, count)
-        if finished := np.count_nonzero(done):
-            if np.count_nonzero(arriving):
-                projection.advance(here, np.where(arriving[:, None], step.values, here.values))
+        if finished := count_rows(done):
+            if count_rows(arriving):
+                projection.advance(here, choose(arriving, step.values, here.values))
             if finished == rows:
                 return Descent(here, settled)
-            end.put(past.row[done], here.take(done))
-            if finished == len(done):
+            if finished == len(active):
+                end.put(active, here)
                 return Descent(end, settled)
+            end.put(active[done], here.take(done))
             going = np.flatnonzero(~done)
             here, points, free = here.take(going), points.take(going), None if free is None else free[going]
-            past = _Memory._make([field.take(going, axis=0) for field in past])
-            step = _Step._make([field.take(going, axis=0) for field in step])
+            active, past, step = active[going], _Memory(*keep(past, going)), _Step(*keep(step, going))
 
-        budget.spend(projection.work(len(past.row), n), _REDUCE)
+        budget.spend(projection.work(len(active), n), _REDUCE)
         there = projection.linearise(points, step.values)
         movable = _movable(projection, there, free)
         past = _learn(past, here, there, step, movable, tolerance, n, count)
-        if np.count_nonzero(past.refused):
-            there.put(past.refused, here.take(past.refused))
+        if count_rows(past.refused):
+            refused = np.flatnonzero(past.refused)
+            there.put(refused, here.take(refused))
             movable = _movable(projection, there, free)
         here = there
-    end.put(past.row, here)
-    settled[past.row] = past.reach < _NEGLIGIBLE * here.cost
+    end.put(active, here)
+    settled[active] = past.reach < _NEGLIGIBLE * here.cost
     return Descent(end, settled)
 
 
 def is_stationary(projection: Projection, here: Linearisation) -> Flags:
     """False where the way down goes on: past a kink or the edge of the formula's domain, or to infinity."""
     reach = _reach(here, _movable(projection, here, None))
-    return np.asarray(reach <= 1e-9 * here.cost + 4 * here.rounding**2)
+    return np.array(reach <= 1e-9 * lone(here.cost) + 4 * lone(here.rounding) ** 2, ndmin=1)
 
 
 def resting(projection: Projection, here: Linearisation) -> Flags:
@@ -152,7 +154,7 @@ def _reach(here: Linearisation, movable: Flags | None) -> Floats:
         matrix, pull = here.triangle[rows] * movable[rows, None, :], pull.copy()
         columns = np.concatenate([matrix.transpose(2, 0, 1), pull[None, rows]])
         pull[rows] = triangulate(columns)[0][:, :-1, -1]
-    return np.asarray(np.vecdot(pull, pull))
+    return dot(pull, pull)
 
 
 def _propose(projection: Projection, here: Linearisation, past: _Memory, movable: Flags | None) -> _Step:
@@ -160,7 +162,7 @@ def _propose(projection: Projection, here: Linearisation, past: _Memory, movable
     if movable is not None:
         matrix *= movable[:, None, :]
     step = solve_damped(matrix, past.aim, past.damping)
-    change, length = np.matvec(matrix, step), np.vecdot(step, step)
+    change, length = np.matvec(matrix, step), dot(step, step)
     values = here.values + step / past.scales
     if projection.bounded and np.count_nonzero(
         stopped := (values < projection.lower) | (values > projection.upper)
@@ -170,19 +172,19 @@ def _propose(projection: Projection, here: Linearisation, past: _Memory, movable
         left = past.aim - np.matvec(matrix, (inside - here.values) * past.scales * stopped)
         others = here.values + solve_damped(matrix * ~stopped[:, None, :], left, past.damping) / past.scales
         values = np.where(stopped, inside, np.clip(others, projection.lower, projection.upper))
-    return _Step(values, change, np.abs(np.vecdot(change, here.pull)) + past.damping * length, length)
+    return _Step(values, change, abs(dot(change, here.pull)) + past.damping * length, length)
 
 
 def _judge(
     here: Linearisation, past: _Memory, step: _Step, tolerance: float, count: int
 ) -> tuple[Flags, Flags]:
     """Which rows are done, and which of those can take their last step without looking."""
-    noise = here.rounding**2 / 4
-    done = arriving = step.promise <= tolerance**0.4 * here.cost + noise
-    if np.count_nonzero(done):
+    cost, noise = lone(here.cost), lone(here.rounding) ** 2 / 4
+    done = arriving = step.promise <= tolerance**0.4 * cost + noise
+    if count_rows(done):
         whole = past.reach <= 2 * step.promise  # damping is not what keeps the step short
-        enough = tolerance * here.cost
-        moved = np.abs(step.values / here.values - 1).max(axis=1)
+        enough = tolerance * cost
+        moved = lone(largest(step.values / here.values - 1))
         last = (moved**2 * past.shrinkage <= _LAST_DIGITS**2) | (step.promise * past.shrinkage <= enough)
         arriving = done & whole & last & (step.promise > noise) & (moved <= tolerance**0.25)
         done = arriving | (step.promise <= enough + noise) & (
@@ -191,7 +193,7 @@ def _judge(
     if count > _STRIKES:
         done = done | (past.strikes >= _STRIKES) | np.isnan(step.promise)
     if count % _PACE_STEPS == 0:
-        done = done | (here.cost > past.milestone * (1 - _PACE)) & (past.reach > _PACE * here.cost)
+        done = done | (cost > past.milestone * (1 - _PACE)) & (past.reach > _PACE * cost)
     return done, arriving
 
 
@@ -205,41 +207,31 @@ def _learn(
     n: int,
     count: int,
 ) -> _Memory:
-    fall, reach, blur = here.cost - there.cost, _reach(there, movable), here.blur(n)
-    blurred = np.abs(fall) <= blur
-    refused = ~np.where(blurred, reach < past.reach, fall > there.blur(n) - blur)
-    quality = fall / step.promise
-    quality[blurred] = 1
-    damping = past.damping * (past.wary | (step.promise > tolerance**0.5 * here.cost))
-    damping = np.where(quality > 0.75, damping * (0.1 + 0.25 * past.wary), damping) + UNDAMPED
-    scales = np.maximum(np.abs(there.triangle).max(axis=1), past.scales / 2 + 1e-300)
-    aim, shrinkage, strikes = there.pull, np.fmin(reach / past.reach, 1), past.strikes
+    cost, reach, blur = lone(here.cost), _reach(there, movable), here.blur(n)
+    fall = cost - lone(there.cost)
+    blurred = abs(fall) <= blur
+    refused = ~choose(blurred, reach < past.reach, fall > there.blur(n) - blur)
+    quality = choose(blurred, np.float64(1), fall / step.promise)
+    damping = choose(past.wary | (step.promise > tolerance**0.5 * cost), past.damping, 0.0)
+    damping = damping * choose(quality > 0.75, choose(past.wary, 0.35, 0.1), 1.0) + UNDAMPED
+    scales = np.maximum(largest(there.triangle), past.scales / 2 + 1e-300)
+    aim, strikes = there.pull, past.strikes
+    shrinkage = choose(reach < past.reach, reach / past.reach, 1.0)
 
-    close = past.reach < _CLOSE * here.cost
-    if np.count_nonzero(close):
+    close = past.reach < _CLOSE * cost
+    if count_rows(close):
         turn = here.pull - there.pull
-        correction = (step.change - turn) * (np.vecdot(aim, turn) / np.vecdot(turn, turn))[:, None]
-        close &= (np.vecdot(correction, aim) > -0.9 * reach) & (
-            np.vecdot(correction, correction) < 25 * reach
-        )
-        aim = np.where(
-            (close if movable is None else close & movable.all(axis=1))[:, None], aim + correction, aim
-        )
-    if np.count_nonzero(poor := refused | (quality < 0.25)):
+        correction = ((step.change - turn).T * (dot(aim, turn) / dot(turn, turn))).T
+        close &= (dot(correction, aim) > -0.9 * reach) & (dot(correction, correction) < 25 * reach)
+        aim = choose(close if movable is None else close & lone(~any_along(~movable)), aim + correction, aim)
+    if count_rows(poor := refused | (quality < 0.25)):
         # Adding this much damping shortens the step three times, or one and a half.
-        curvature = np.vecdot(step.change, step.change) / (step.length + 1e-300)
-        damping = np.where(
-            poor, (past.damping + curvature) * np.where(refused, 3.0, 1.5) - curvature, damping
-        )
-        damping = np.fmax(damping, UNDAMPED)
-        aim, scales = (
-            np.where(refused[:, None], here.pull, aim),
-            np.where(refused[:, None], past.scales, scales),
-        )
-        reach, shrinkage = np.where(refused, past.reach, reach), np.where(refused, 1, shrinkage)
+        curvature = dot(step.change, step.change) / (step.length + 1e-300)
+        raised = (past.damping + curvature) * choose(refused, 3.0, 1.5) - curvature
+        damping = np.fmax(choose(poor, raised, damping), UNDAMPED)
+        aim, scales = choose(refused, here.pull, aim), choose(refused, past.scales, scales)
+        reach, shrinkage = choose(refused, past.reach, reach), choose(refused, 1.0, shrinkage)
         # A formula that cancels inside is noisier than `rounding` says, and keeps refusing tiny steps.
-        strikes = strikes + (refused & (step.promise < _NEGLIGIBLE * here.cost))
-    milestone = here.cost.copy() if count % _PACE_STEPS == 0 else past.milestone
-    return _Memory(
-        past.row, damping, scales, aim, reach, shrinkage, refused, past.wary | refused, strikes, milestone
-    )
+        strikes = strikes + (refused & (step.promise < _NEGLIGIBLE * cost))
+    milestone = cost.copy() if count % _PACE_STEPS == 0 else past.milestone
+    return _Memory(damping, scales, aim, reach, shrinkage, refused, past.wary | refused, strikes, milestone)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -22,6 +22,11 @@ class Mixture:
 
     branch: Ints  # (count, 1)
     place: Floats
+
+    @cached_property
+    def signs(self) -> Floats:
+        """Plus for the first of two branches, and minus for the second."""
+        return 1.0 - 2.0 * self.branch
 
     def choose(self, *options: Floats | float) -> Floats:
         """For each point, the option of its branch."""
@@ -110,12 +115,12 @@ def _argument(unit: Floats, deal: Dealer) -> Floats:
     mixture = deal(0.7, 0.3)
     sizes = np.sort(np.abs(unit))
     finest = _least_positive(sizes[..., 2:] - sizes[..., :1] if unit.shape[2] > 2 else sizes, sizes[..., -1:])
-    return _between(0.1 / sizes[..., -1:], 5 / finest, mixture.place) * (1 - 2 * mixture.branch)
+    return _between(0.1 / sizes[..., -1:], 5 / finest, mixture.place) * mixture.signs
 
 
 def _exponent(unit: Floats, deal: Dealer) -> Floats:
     mixture = deal(0.5, 0.5)
-    return _between(0.25, 6, mixture.place) * (1 - 2 * mixture.branch) / np.abs(unit[..., :1])
+    return _between(0.25, 6, mixture.place) * mixture.signs / np.abs(unit[..., :1])
 
 
 def _angle(unit: Floats, deal: Dealer) -> Floats:
@@ -140,7 +145,7 @@ def _portion(balance: Floats, deal: Dealer) -> Floats:
     mixture = deal(0.5, 0.5)
     sizes = np.abs(balance)
     least = _least_positive(sizes, sizes.max(axis=2, keepdims=True))
-    return _between(0.05, 20, mixture.place) * (1 - 2 * mixture.branch) * least
+    return _between(0.05, 20, mixture.place) * mixture.signs * least
 
 
 def _level(balance: Floats, deal: Dealer) -> Floats:
@@ -166,7 +171,7 @@ def _wave(unit: Floats, deal: Dealer, spectrum: Spectrum | None) -> Floats:
     per_cycle = 2 * np.pi / (unit[..., -1:] - unit[..., :1])
     if spectrum is None:
         mixture = deal(0.5, 0.5)
-        return per_cycle * _between(0.2, 20, mixture.place) * (1 - 2 * mixture.branch)
+        return per_cycle * _between(0.2, 20, mixture.place) * mixture.signs
     mixture = deal(0.53, 0.11, 0.05, 0.06, 0.25)
     strongest = spectrum.peaks[:, :1, None]
     peaks = spectrum.peaks[:, (spectrum.peaks.shape[1] * mixture.place**2.5).astype(np.intp)]

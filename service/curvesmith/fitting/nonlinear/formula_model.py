@@ -19,7 +19,7 @@ from curvesmith.fitting.errors import (
 from curvesmith.fitting.formula.formula import Formula, parse
 from curvesmith.fitting.model import LEAST_SQUARES, Feature, Model, Solution
 from curvesmith.fitting.nonlinear.curve import FormulaCurve
-from curvesmith.fitting.nonlinear.descent import descend
+from curvesmith.fitting.nonlinear.descent import Descent, descend, is_stationary
 from curvesmith.fitting.nonlinear.identifiability import covariance_of
 from curvesmith.fitting.nonlinear.optimum import Optimum, find_optimum, follow_optimum
 from curvesmith.fitting.nonlinear.orthogonal import fit_orthogonal
@@ -32,7 +32,7 @@ from curvesmith.fitting.nonlinear.shared import fit_together
 from curvesmith.fitting.nonlinear.verdict import Verdict, coefficient_notices
 from curvesmith.fitting.sample import Sample
 
-_POLISH_STEPS = 40
+_POLISH_STEPS, _ADJUST_STEPS = 40, 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,12 +80,16 @@ class FormulaBased(Model):
             return fit_orthogonal(self, sample, budget)
         problem = self.problem(sample, budget)
         sample.require_points(len(problem.bounds), f"A formula with {len(problem.bounds)} free parameters")
-        return self._conclude(problem, sample, find_optimum(problem, sample, budget), budget)
+        return self._polish(problem, sample, find_optimum(problem, sample, budget), budget)
 
     def refit(self, sample: Sample, previous: Solution, budget: Budget) -> Solution:
         problem = self.problem(sample, budget)
-        optimum = follow_optimum(problem, sample, previous.curve.coefficients[:, problem.free], budget)
-        solution = self._conclude(problem, sample, optimum, budget)
+        start = previous.curve.coefficients[:, problem.free]
+        troubled = previous.notices or previous.failures
+        solution = None if troubled else self._adjust(problem, sample, start, budget)
+        solution = solution or self._polish(
+            problem, sample, follow_optimum(problem, sample, start, budget), budget
+        )
         return replace(solution, failures={**solution.failures, **previous.failures})
 
     def covariance_at(self, sample: Sample, solution: Solution, budget: Budget) -> Covariance:
@@ -131,10 +135,26 @@ class FormulaBased(Model):
             notices=tuple(coefficient_notices(problem, coefficients, covariance)),
         )
 
-    def _conclude(self, problem: Problem, sample: Sample, optimum: Optimum, budget: Budget) -> Solution:
-        points = Points.of(sample)
-        plain = self.simplify(problem, optimum.values, budget)
-        end, settled = descend(problem.whole, points, plain[:, problem.free], budget, steps=_POLISH_STEPS)
+    def _adjust(self, problem: Problem, sample: Sample, start: Floats, budget: Budget) -> Solution | None:
+        """The fit, if a few steps on the formula as it is written lead from `start` to a plain optimum."""
+        end, settled = descent = descend(problem.whole, Points.of(sample), start, budget, steps=_ADJUST_STEPS)
+        plain = self.simplify(problem, end.values, budget)[:, problem.free]
+        arrived = settled & is_stationary(problem.whole, end) & np.isfinite(end.cost)
+        if np.count_nonzero(~arrived) or np.count_nonzero(plain != end.values):
+            return None
+        return self._conclude(
+            problem, sample, Optimum(plain, end.cost, np.zeros(len(start))), descent, budget
+        )
+
+    def _polish(self, problem: Problem, sample: Sample, optimum: Optimum, budget: Budget) -> Solution:
+        plain = self.simplify(problem, optimum.values, budget)[:, problem.free]
+        descent = descend(problem.whole, Points.of(sample), plain, budget, steps=_POLISH_STEPS)
+        return self._conclude(problem, sample, optimum, descent, budget)
+
+    def _conclude(
+        self, problem: Problem, sample: Sample, optimum: Optimum, descent: Descent, budget: Budget
+    ) -> Solution:
+        points, (end, settled) = Points.of(sample), descent
         verdict = Verdict(problem, points, optimum, end)
         covariance, rank = covariance_of(problem, points, end, verdict.stalled())
         solution = self.solution(problem, sample, problem.complete(end.values), covariance, rank)
@@ -144,12 +164,10 @@ class FormulaBased(Model):
             solution.fitted[index] = sample.y[index]
             if residuals is not None:
                 residuals[index] = 0
-        return replace(
-            solution,
-            weighted_residuals=residuals,
-            notices=(*solution.notices, *verdict.notices()),
-            failures=failures,
-        )
+        notices = (*solution.notices, *verdict.notices())
+        if residuals is None and not (notices or failures):
+            return solution
+        return replace(solution, weighted_residuals=residuals, notices=notices, failures=failures)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,7 @@ from curvesmith.fitting.covariance import DenseCovariance
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.problem import Problem
 from curvesmith.fitting.nonlinear.projection import Linearisation
+from curvesmith.fitting.nonlinear.rowwise import largest
 from curvesmith.fitting.nonlinear.triangles import back_substitute
 
 _SINGULAR = 1e-12  # singular values are those of the Jacobian with columns of size 1
@@ -45,7 +46,7 @@ def _of_free(
 ) -> tuple[DenseCovariance, Floats]:
     series, size = end.values.shape
     factor = back_substitute(end.triangle, np.eye(size)[:, None, :]).transpose(1, 2, 0)
-    sizes, spread = np.abs(end.triangle).max(axis=1, initial=0), np.abs(factor).max(axis=2, initial=0)
+    sizes, spread = largest(end.triangle), largest(factor.mT)
     floor = _LEAST_NOISE * np.abs(points.weigh(points.y)[:, :: 1 + points.n // _TRIAL_POINTS]).max(axis=1)
     noise = np.maximum(np.sqrt(end.cost / max(points.n - size, 1)), floor + 1e-300)[:, None]
     sound = (spread * sizes < 0.01 / _SINGULAR) & (end.triangle.diagonal(axis1=1, axis2=2) != 0)

@@ -14,6 +14,11 @@ def by_variable(x: Floats, variables: tuple[str, ...]) -> dict[str, Floats]:
     return {variables[0]: x} if x.ndim == 2 else dict(zip(variables, np.moveaxis(x, 2, 0), strict=True))
 
 
+def by_parameter(values: Floats, names: tuple[str, ...]) -> dict[str, Floats]:
+    """(rows, names) as a column for each name; or for a lone row a scalar, with which NumPy is quicker."""
+    return dict(zip(names, values[0] if len(values) == 1 else values.T[:, :, None], strict=True))
+
+
 @dataclass(frozen=True)
 class Points:
     """Every array is (1 or rows, n). A row is a series, or one of several attempts at a series."""

@@ -12,13 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from curvesmith.fitting.arrays import BLOCK_NUMBERS, EPSILON, Flags, Floats, Ints, blocks
+from curvesmith.fitting.arrays import BLOCK_NUMBERS, EPSILON, Flags, Floats, Ints, blocks, lone
 from curvesmith.fitting.budget import CALL_WORK
 from curvesmith.fitting.formula.derivatives import differentiate, unguarded
 from curvesmith.fitting.formula.program import Program
 from curvesmith.fitting.formula.tree import Node, apply, walk
 from curvesmith.fitting.nonlinear.parameters import UNBOUNDED, Bounds
-from curvesmith.fitting.nonlinear.points import Points
+from curvesmith.fitting.nonlinear.points import Points, by_parameter
+from curvesmith.fitting.nonlinear.rowwise import dot
 from curvesmith.fitting.nonlinear.triangles import back_substitute, solve_within, triangulate
 
 _ROUNDING_PROBES = 8
@@ -53,8 +54,10 @@ class Linearisation(NamedTuple):
             field[rows] = new
 
     def blur(self, n: int) -> Floats:
-        """How far rounding may have moved the cost."""
-        return self.rounding * (self.rounding + np.sqrt(self.cost * (64 / n)))
+        """How far rounding may have moved the cost; a scalar for a lone row."""
+        rounding = lone(self.rounding)
+        blur: Floats = rounding * (rounding + (lone(self.cost) * (64 / n)) ** 0.5)
+        return blur
 
 
 class Projection:
@@ -74,7 +77,7 @@ class Projection:
         holders = [[k for k, part in enumerate(parts) if name in part.names] for name in bounds]
         # A parameter that a factor of zero has removed still needs its row, of zeros.
         pairs = [(j, k) for j, places in enumerate(holders) for k in places or [len(columns)]]
-        slopes = [unguarded(differentiate(parts[k], self.names[j])) for j, k in pairs]
+        slopes = [unguarded(differentiate(parts[k], self.names[j], final=True)) for j, k in pairs]
         self._slopes = Program([*self.columns, *slopes, offset])
         self._parameter_of, self._part_of = np.array(pairs, np.intp).reshape(-1, 2).T
         one_each = [j for j, _ in pairs] == list(range(len(bounds)))
@@ -93,8 +96,7 @@ class Projection:
         return calls * CALL_WORK / 2 + rows * (n + 20) * (self._slopes.work + self.width**2) / 2
 
     def inputs(self, points: Points, values: Floats) -> dict[str, Floats]:
-        each = values[0] if len(values) == 1 else values.T[:, :, None]  # NumPy is quicker with scalars
-        return dict(zip(self.names, each, strict=True), **points.x)
+        return {**by_parameter(values, self.names), **points.x}
 
     def fitted(self, points: Points, values: Floats, linear: Floats | None = None) -> Floats:
         *columns, offset = self.parts.run(self.inputs(points, values))
@@ -145,8 +147,8 @@ class Projection:
         if self._cancelling:
             self._allow_for_cancelling(points, values, lengths)
         sizes = np.concatenate([linear, weights * values.take(self._parameter_of, axis=1)], axis=1)
-        rounding = EPSILON * (np.vecdot(np.abs(sizes), lengths[:, :-1]) + lengths[:, -1])
-        if not math.isfinite(rounding @ (rounding + np.sqrt(cost))):
+        rounding = np.array(EPSILON * (dot(np.abs(sizes), lengths[:, :-1]) + lone(lengths[:, -1])), ndmin=1)
+        if not math.isfinite(rounding.dot(rounding + np.sqrt(cost))):
             undefined = ~np.isfinite(rounding * (rounding + np.sqrt(cost)))
             cost[undefined], rounding[undefined], jacobian[undefined], pull[undefined] = np.inf, 1, 0, 0
         return Linearisation(values, linear, cost, rounding, jacobian, pull, triangle[:, :count, :-1])
@@ -169,9 +171,7 @@ class Projection:
         probes = points.part(slice(None, None, 1 + points.n // _ROUNDING_PROBES))
         gross_sizes = self._gross_sizes.run(self.inputs(probes, values))
         for k, gross in zip(self._cancelling, gross_sizes, strict=True):
-            length = (
-                np.hypot.reduce(np.atleast_2d(probes.weigh(gross)), axis=1) * (points.n / probes.n) ** 0.5
-            )
+            length = np.hypot.reduce(probes.weigh(gross), axis=-1) * (points.n / probes.n) ** 0.5
             place = k if k < len(self.columns) else -1
             lengths[:, place] = np.fmax(lengths[:, place], length)
 
@@ -189,7 +189,7 @@ class Projection:
         if len(pieces) > 1:
             parts = [self._compress(points.part(piece), values)[0] for piece in pieces]
             return triangulate(np.concatenate(parts, axis=1).transpose(2, 0, 1).copy())
-        groups = blocks(len(values), points.n * self.width)
+        groups = blocks(len(values), points.n * self.width // 2)  # twice the size, as each takes many calls
         results = [triangulate(self.stack(points.take(rows), values[rows])) for rows in groups]
         return np.concatenate([each[0] for each in results]), np.concatenate([each[1] for each in results])
 

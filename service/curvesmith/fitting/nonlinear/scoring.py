@@ -61,7 +61,7 @@ def _costs(projection: Projection, points: Points, values: Candidates, beside: F
         target = target - target @ beside.mT @ beside
     full = np.zeros((1, 1, points.n))
     columns = [column if column.shape[-1:] == (points.n,) else column + full for column in columns]
-    basis: list[Floats] = []
+    basis: list[tuple[Floats, Floats]] = []  # orthogonal columns and their squared lengths
     gain: Floats | float = 0.0
     for k in sorted(range(len(columns)), key=lambda k: columns[k].shape[1]):
         column, varies = points.weigh(columns[k]), columns[k].shape[1] > 1
@@ -70,21 +70,24 @@ def _costs(projection: Projection, points: Points, values: Candidates, beside: F
         least = 1e-22 * np.vecdot(column, column) + 1e-300
         if beside is not None:
             column = column - column @ beside.mT @ beside
-        for unit in basis:
-            column = column - _dot(column, unit)[..., None] * unit
+        for earlier, square in basis:
+            column = column - (_dot(column, earlier) / square)[..., None] * earlier
         square = np.vecdot(column, column)
-        length = np.sqrt(np.where(square <= least, np.inf, square))
-        basis.append(column / length[..., None])
-        along = _dot(basis[-1], target)
+        divisor = np.where(square <= least, np.inf, square)
+        basis.append((column, divisor))
+        along = _dot(column, target)
+        coefficient = along / divisor
         if not varies:
-            target = target - along[..., None] * basis[-1]  # so that a large offset in y costs no digits
+            target = target - coefficient[..., None] * column  # so that a large offset in y costs no digits
         elif projection.linear_bounds[k] == UNBOUNDED:
-            gain = gain + along * along
+            gain = gain + coefficient * along
         else:
-            allowed = np.clip(along / length, *projection.linear_bounds[k]) * np.sqrt(square)
-            gain = gain + allowed * (2 * along - allowed)
+            allowed = np.clip(coefficient, *projection.linear_bounds[k])
+            gain = gain + allowed * square * (2 * coefficient - allowed)
     return np.asarray(np.fmin(np.vecdot(target, target) - gain, np.inf))
 
 
 def _dot(many: Floats, other: Floats) -> Floats:
+    if len(many) == 1 < len(other) and other.shape[1] == 1:
+        return np.asarray(other[:, 0] @ many[0].T)  # one matrix product serves every series
     return np.asarray(np.matvec(many, other[:, 0]) if other.shape[1] == 1 else np.vecdot(many, other))

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Floats, Ints
+from curvesmith.fitting.arrays import Floats, Ints, lone
 from curvesmith.fitting.budget import CALL_WORK, Budget
 from curvesmith.fitting.nonlinear.anchors import LEVEL
 from curvesmith.fitting.nonlinear.descent import CAUTIOUS, descend
@@ -13,11 +13,13 @@ from curvesmith.fitting.nonlinear.draws import draw
 from curvesmith.fitting.nonlinear.plan import Plan
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.projection import Linearisation, Projection
+from curvesmith.fitting.nonlinear.rowwise import choose
 from curvesmith.fitting.nonlinear.scoring import Candidates, score, tangents
 from curvesmith.fitting.nonlinear.spectrum import Spectrum, find_spectrum
 
 _PROBES = 24
 _VARIANTS = 5
+_NEIGHBOURS = np.array([0, -1, 1, -2, 2])
 _RIVALS = 3  # starts for each new or redrawn component
 
 
@@ -137,21 +139,30 @@ class Scout:
             chosen = chosen[every, costs[every, chosen].argsort(axis=1, kind="stable")]
         for k, value in enumerate(values.values()):
             starts[:, :, k] = value[every % len(value), chosen % value.shape[1], 0]
-        if winners == 1 and heat > 2 and self.plan.is_simple:
+        if winners == 1 and heat >= len(_NEIGHBOURS) and self.plan.is_simple:
             starts[:, 0, 0] = _vertex(values[projection.names[0]], costs, starts[:, 0, 0])
         return starts
 
 
 def _vertex(values: Floats, costs: Floats, best: Floats) -> Floats:
-    """The foot of the parabola through the best value and its neighbours, on a log scale. It saves a step."""
+    """The foot of the quartic through the best value and its neighbours, on a log scale. It saves steps."""
     order, rows = values[..., 0].argsort(axis=1), np.arange(len(costs))[:, None]
-    costs = costs[rows, order]
-    around = np.minimum(np.maximum(costs.argmin(axis=1), 1), costs.shape[1] - 2)[:, None] + (-1, 0, 1)
-    shared = rows % len(order)
-    at, cost = np.log(values[shared, order[shared, around], 0] / best[:, None]).T, costs[rows, around].T
-    slopes = (cost[1:] - cost[:-1]) / (at[1:] - at[:-1])
-    foot = (slopes[1] * at[0] - slopes[0] * at[2]) / (2 * (slopes[1] - slopes[0]))
-    return np.where((at[1] == 0) & np.isfinite(foot), best * np.exp(foot), best)
+    places = (values[..., 0] < best[:, None]).sum(axis=1, keepdims=True)
+    around = order[rows % len(order), (places + _NEIGHBOURS) % costs.shape[1]]
+    nodes = list(lone(np.log(values[rows % len(order), around, 0] / best[:, None])).T)
+    terms = list(lone(costs[rows, around]).T)
+    for gap in range(1, len(nodes)):  # divided differences
+        for k in range(len(nodes) - 1, gap - 1, -1):
+            terms[k] = (terms[k] - terms[k - 1]) / (nodes[k] - nodes[k - gap])
+    foot = nodes[0]
+    for _ in range(2):  # Newton's method
+        height = slope = bend = 0.0
+        for node, term in zip(nodes[::-1], terms[::-1], strict=True):
+            span = foot - node
+            height, slope, bend = height * span + term, slope * span + height, bend * span + 2 * slope
+        foot = foot - slope / bend
+    between = (nodes[1] * nodes[2] < 0) & ((foot - nodes[1]) * (foot - nodes[2]) < 0)
+    return np.asarray(best * np.exp(choose(between, foot, 0.0)))
 
 
 def _as_candidates(projection: Projection, fit: Linearisation) -> Candidates:

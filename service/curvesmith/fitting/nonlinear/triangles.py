@@ -14,6 +14,7 @@ from curvesmith.fitting.arrays import Flags, Floats
 
 DEPENDENT = 1e-13  # a column with only this share of its length left is rounding error
 _DISTINCT = 1e-4  # with this share left of every column, all methods agree to twelve digits
+_NO_DAMPING = 1e-18  # beside the square of every pivot
 _FEW_ROWS, _FEW_NUMBERS = 8, 1 << 14  # up to which LAPACK is the quicker
 _MANY_STEPS = 100  # for each parameter: from here on rotations across the stack beat LAPACK
 
@@ -93,9 +94,11 @@ def back_substitute(triangle: Floats, right: Floats) -> Floats:
 def solve_damped(triangle: Floats, right: Floats, dampings: Floats) -> Floats:
     """Minimises |right − triangle·step|² + damping·|step|², without squaring the condition number."""
     rows, size = right.shape
+    pivots, penalties = triangle.diagonal(0, 1, 2), np.asarray(dampings)[..., None]
     if size == 1:
-        slope = triangle[:, 0]
-        return np.asarray(slope * right / (slope * slope + dampings[:, None]))
+        return np.asarray(pivots * right / (pivots * pivots + penalties))
+    if np.count_nonzero(penalties < _NO_DAMPING * pivots * pivots) == pivots.size:
+        return back_substitute(triangle, right)
     root = np.sqrt(dampings)
     if rows < _MANY_STEPS * size:
         system, padded = np.zeros((rows, 2 * size, 2 * size)), np.zeros((rows, 2 * size, 1))

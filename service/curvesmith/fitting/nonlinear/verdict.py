@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Flags, Floats, Ints, take_series
+from curvesmith.fitting.arrays import Flags, Floats, Ints, any_along, lone, take_series
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.covariance import DenseCovariance
 from curvesmith.fitting.errors import FitError, NotConverged, Notice, OriginTooFar, OutsideDomain
@@ -16,6 +16,7 @@ from curvesmith.fitting.nonlinear.parameters import parameter_notices
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.problem import Problem
 from curvesmith.fitting.nonlinear.projection import Linearisation
+from curvesmith.fitting.nonlinear.rowwise import largest
 from curvesmith.fitting.sample import Sample
 
 _FARTHEST_EXPONENT = 345.0  # an amplitude beyond e to this power has a variance beyond float64
@@ -70,13 +71,12 @@ class Verdict:
             # As a centre drifts off towards a limiting curve, its amplitude grows in any units.
             extreme &= ~(deficient & self.problem.plan.locates)
         # The formula as it is written must give the fit that the search found in another form.
-        kept = end.cost - 100 * end.blur(self.points.n) <= optimum.cost * (1 + 1e-4)
-        at_rest = (
-            settled | deficient | (end.cost >= optimum.cost * (1 - 1e-7))
-        )  # at a kink, steps only bounce
+        cost, found = lone(end.cost), lone(optimum.cost)
+        kept = cost - 100 * end.blur(self.points.n) <= found * (1 + 1e-4)
+        at_rest = settled | deficient | (cost >= found * (1 - 1e-7))  # at a kink, steps only bounce
         undefined = np.isinf(optimum.cost)
         failures: dict[int, FitError] = {}
-        for index in np.flatnonzero(undefined | too_far | extreme | ~(kept & at_rest)).tolist():
+        for index in (undefined | too_far | extreme | ~(kept & at_rest)).nonzero()[0].tolist():
             if undefined[index]:
                 failures[index] = OutsideDomain(_UNDEFINED)
             elif too_far[index] and self.problem.moves_with_origin:
@@ -99,11 +99,11 @@ class Verdict:
 
     def _is_extreme(self) -> Flags:
         """Which series have a coefficient that shapes the curve, yet whose variance leaves float64."""
-        sizes = np.abs(self.end.triangle).max(axis=1, initial=0)
+        sizes = largest(self.end.triangle)
         beyond = ~(np.abs(np.log(sizes)) <= _FARTHEST_EXPONENT)
-        return np.asarray(
-            (beyond & (sizes * np.abs(self.end.values) > self.end.rounding[:, None])).any(axis=1)
-        )
+        if np.count_nonzero(beyond):
+            beyond &= sizes * np.abs(self.end.values) > self.end.rounding[:, None]
+        return any_along(beyond)
 
     def _better_from(
         self, origin: Floats, sample: Sample, rows: Ints, extreme: Flags, budget: Budget
