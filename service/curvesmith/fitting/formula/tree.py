@@ -68,7 +68,7 @@ def apply(operation: str, *operands: Node) -> Node:
     return _living.setdefault(key, Node(operation, operands, names))
 
 
-ZERO, ONE, MINUS_ONE, TWO = number(0), number(1), number(-1), number(2)
+ZERO, ONE, MINUS_ONE = number(0), number(1), number(-1)
 
 
 def product(left: Node, right: Node, operation: str) -> Node:

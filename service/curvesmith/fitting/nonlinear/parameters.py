@@ -9,7 +9,7 @@ import numpy as np
 
 from curvesmith.fitting.arrays import Flags
 from curvesmith.fitting.declarations import Declared, option
-from curvesmith.fitting.errors import InvalidRequest, Notice, quote, suggestion
+from curvesmith.fitting.errors import InvalidRequest, Notice, pointer_to, quote, suggestion
 
 Bounds: TypeAlias = tuple[float, float]
 UNBOUNDED: Bounds = (-math.inf, math.inf)
@@ -59,7 +59,7 @@ def resolve(names: tuple[str, ...], given: Mapping[str, Parameter], own: Mapping
 
 
 def _checked_bounds(name: str, parameter: Parameter, names: tuple[str, ...]) -> Bounds:
-    pointer = "/model/parameters/" + name[:100].replace("~", "~0").replace("/", "~1")
+    pointer = pointer_to("model", "parameters", name)
     if name not in names:
         listed = ", ".join(map(quote, names[:_NAMES_IN_ADVICE])) or "none"
         advice = suggestion(name, names) or f" It has {listed}."
