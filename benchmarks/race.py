@@ -43,7 +43,7 @@ BATCHES = {
     "4PL": ({"type": "logistic4"}, [(0, 0.5), (2, 5), (1, 5), (1, 3)]),
     "A user's formula": ({"type": "formula", "expression": SATURATION}, [(1, 5), (0.3, 2), (-0.2, 0.2)]),
     "Lines": ({"type": "linear"}, [(-1, 1), (0, 5)]),
-    "Ragged decays, 30 to 70 points": ({"type": "exponential_decay"}, [(1, 5), (0.2, 2), (0, 1)]),
+    "Ragged decays, 30 to 70 random x each": ({"type": "exponential_decay"}, [(1, 5), (0.2, 2), (0, 1)]),
 }
 
 
@@ -58,7 +58,9 @@ def batch_body(name: str, series: int = 10_000) -> bytes:
     curve = NONLINEAR.get(model.get("expression", model["type"]), [lambda x, a, b: a * x + b])[0]
     rng = np.random.default_rng(2)
     ragged = "Ragged" in name
-    xs = [np.linspace(0.1, 10, rng.integers(30, 71) if ragged else 50) for _ in range(series)]
+    xs = [np.linspace(0.1, 10, 50)] * series
+    if ragged:
+        xs = [np.sort(rng.uniform(0.1, 10, count)) for count in rng.integers(30, 71, series)]
     ys = [curve(x, *rng.uniform(*np.transpose(ranges))) + rng.normal(0, 0.05, len(x)) for x in xs]
     return encode({"x": xs if ragged else xs[0], "y": ys, "model": model})
 

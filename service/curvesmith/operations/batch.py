@@ -3,6 +3,7 @@
 Parts travel as pickles between the service's own processes. No route leads to the steps that read them.
 """
 
+import math
 import pickle
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -18,8 +19,8 @@ from curvesmith.fitting.errors import InvalidRequest
 from curvesmith.fitting.fit import fit_series, overall_sums, require_support
 from curvesmith.fitting.inference.prediction import beyond_the_data
 from curvesmith.fitting.inference.result import Method
-from curvesmith.fitting.linear.polynomial import Linear, Polynomial
 from curvesmith.fitting.observations import Failures, Observations, axis_from_least, choose_axis
+from curvesmith.fitting.sample import Sample
 from curvesmith.operations.calls import Call, Reply, Split
 from curvesmith.operations.intent import features_of, method_of
 from curvesmith.operations.predictions import require_response_fits
@@ -33,8 +34,8 @@ from curvesmith.schemas.responses import Metrics
 
 PART, JOIN = "batch part", "batch join"
 
-_PART_POINTS = 130_000  # of a model that searches: a tenth of a second or so
-_LINEAR_PART_POINTS = 1_000_000
+_PART_POINTS = 400_000  # of a model that searches: a tenth of a second or so
+_LONE_SERIES_POINTS = 10_000  # what it costs to fit a series outside a stack
 _SERIES_POINTS = 20  # what a series costs beyond its points
 _BINARY = "application/octet-stream"
 
@@ -113,26 +114,34 @@ def _start(job: _Job, budget: Budget) -> Reply | Split:
 
 
 def _cut(job: _Job) -> Iterator[list[Observations]]:
-    """Parts of about equal cost. Where the cuts fall has no effect on any series' answer."""
-    total = sum(group.y.size + _SERIES_POINTS * len(group.y) for group in job.groups)
-    linear = isinstance(job.request.model, Linear | Polynomial) and job.method.loss == "squares"
-    parts = -(-total // (_LINEAR_PART_POINTS if linear else _PART_POINTS))
-    if parts == 1:
-        yield job.groups
-        return
-    size = room = total / (parts + parts % 2)
+    """Parts of about equal cost, an even number of them. Where the cuts fall changes no series' answer."""
+    costs = [_series_cost(job, group) for group in job.groups]
+    total = sum(cost * len(group.y) for cost, group in zip(costs, job.groups, strict=True))
+    parts = math.ceil(total / _PART_POINTS)
+    size = room = total / (parts + parts % 2) if parts > 1 else math.inf
     part: list[Observations] = []
-    for group in job.groups:
-        each, start = group.y.shape[1] + _SERIES_POINTS, 0
+    for cost, group in zip(costs, job.groups, strict=True):
+        start = 0
         while start < len(group.y):
-            part.append(group.take(slice(start, start + int(np.ceil(room / each)))))
+            part.append(group.take(slice(start, start + math.ceil(min(room / cost, len(group.y))))))
             start += len(part[-1].y)
-            room -= len(part[-1].y) * each
+            room -= len(part[-1].y) * cost
             if room <= 0:
                 yield part
                 part, room = [], size
     if part:
         yield part
+
+
+def _series_cost(job: _Job, group: Observations) -> float:
+    """Roughly, in points of a model that searches."""
+    model, rows = job.request.model, group.y.shape[1]
+    robust = job.method.loss != "squares"
+    own_weights = robust or np.isnan(group.y).any() or "y" in (job.method.weight_rule or "")
+    weights = group.y if own_weights else group.sigma if group.weights is None else group.weights
+    if not model.stacks(Sample(group.x, group.y, weights)):
+        rows += _LONE_SERIES_POINTS
+    return (rows + _SERIES_POINTS) * (1 if model.searches else 0.4) * (4 if robust else 1)
 
 
 def _fit(job: _Job, budget: Budget) -> _Findings:
