@@ -1,9 +1,11 @@
+import importlib
 import os
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from tests.server import running_server
 
@@ -25,6 +27,14 @@ def server():
     """A real `curvesmith serve` with default settings."""
     with running_server() as running:
         yield running
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    """As in the service. Threads sum in another order, which changes last digits."""
+    importlib.import_module("scipy.linalg")  # it brings a BLAS of its own
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -35,7 +35,7 @@ def batch():
     """A real request that is large enough to be split, and its answer from one process."""
     rng = np.random.default_rng(0)
     x = np.linspace(0, 5, 25)
-    y = np.exp(-rng.uniform(0.5, 2, (8000, 1)) * x) + rng.normal(0, 0.01, (8000, 25))
+    y = np.exp(-rng.uniform(0.5, 2, (20_000, 1)) * x) + rng.normal(0, 0.01, (20_000, 25))
     body = orjson.dumps({"x": x.tolist(), "y": y.round(4).tolist(), "model": "exponential_decay"})
     assert isinstance(perform(Call("/v1/batch", body), Budget()), Split)
     return body, call("/v1/batch", body).body
