@@ -50,7 +50,8 @@ def on_dask():
     with contextlib.ExitStack() as stack:
         processes = []
         for arguments in (["scheduler", "--port", str(port)], worker, worker):
-            command = [sys.executable, "-m", "dask", *arguments, *local]
+            # One BLAS thread, as Dask's nanny would have set.
+            command = ["env", "OPENBLAS_NUM_THREADS=1", sys.executable, "-m", "dask", *arguments, *local]
             processes.append(stack.enter_context(subprocess.Popen(command, cwd=Path(__file__).parents[2])))
             stack.callback(processes[-1].kill)
         server = stack.enter_context(rigged_server(workers=1, dask_scheduler=address, dask_connect_seconds=5))
