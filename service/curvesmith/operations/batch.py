@@ -135,7 +135,7 @@ def _cut(job: _Job) -> Iterator[list[Observations]]:
 
 def _series_cost(job: _Job, group: Observations) -> float:
     """Roughly, in points of a model that searches."""
-    model, rows = job.request.model, group.y.shape[1]
+    model, rows = job.request.model, int(group.y.shape[1])
     robust = job.method.loss != "squares"
     own_weights = robust or np.isnan(group.y).any() or "y" in (job.method.weight_rule or "")
     weights = group.y if own_weights else group.sigma if group.weights is None else group.weights
