@@ -33,11 +33,9 @@ _POLYNOMIAL_DEGREES = (2, 3, 4)
 _EXACT = 1e-12  # residuals this small beside y are all equally perfect, so the simplest model wins
 
 _CANDIDATE_WORK = 2e6  # the least that fitting and vetting one model takes
-_SCREEN_ROWS, _SCREEN_MARGIN = 1000, 50
+_SCREEN_ROWS, _SCREEN_MARGIN = (1_000, 16_000), 50
+_FEW = 4  # parameters, as of one peak, which a sample could miss altogether
 
-_HOPELESS = Notice(
-    "outclassed", f"On a sample of {_SCREEN_ROWS:,} rows its AICc was over {_SCREEN_MARGIN} above the best."
-)
 NO_MODEL_FITS = Notice(
     "poor_fit",
     "None of these models fits: even the best leaves a pattern in the residuals. "
@@ -96,8 +94,11 @@ def rank(models: Sequence[Model] | None, contest: Contest, budget: Budget) -> Ra
     skipped: list[tuple[Model, FitError | Notice]] = []
     searching = models is None
     if models is None:
-        models, hopeless = _screen(default_candidates(), contest, budget)
-        skipped += [(model, _HOPELESS) for model in hopeless]
+        models = default_candidates()
+        for rows in _SCREEN_ROWS:
+            if contest.sent.y.size >= 4 * rows:
+                skipped += _screen(models, contest, rows, budget)
+                models = [model for model in models if all(model is not out for out, _ in skipped)]
     points = contest.sent.y.size * len(models)
     budget.spend(
         _CANDIDATE_WORK * len(models) + 100 * points, "the number of points or of models", memory=16 * points
@@ -131,26 +132,30 @@ def rank(models: Sequence[Model] | None, contest: Contest, budget: Budget) -> Ra
     return Ranking(ranked, skipped, tuple(notices))
 
 
-def _screen(models: list[Model], contest: Contest, budget: Budget) -> tuple[list[Model], list[Model]]:
-    """Those worth fitting to all of many rows, and those that a sample of the rows already rules out."""
-    count = contest.sent.y.shape[1]
-    if count < 4 * _SCREEN_ROWS:
-        return models, []
-    rows = np.sort(np.random.default_rng(0).choice(count, _SCREEN_ROWS, replace=False))
-    trial = replace(contest, sent=contest.sent.pick(rows))
-    fits = [trial.fit(model, budget) for model in models]
-    scores = [_aicc(fit) if isinstance(fit, Fit) else -np.inf for fit in fits]
-    sound = (
-        score
-        for fit, score in zip(fits, scores, strict=True)
-        if isinstance(fit, Fit) and not _flaw(fit, budget)
+def _screen(models: list[Model], contest: Contest, rows: int, budget: Budget) -> list[tuple[Model, Notice]]:
+    """The models that a sample of the rows already rules out, with the reasons."""
+    chosen = np.sort(np.random.default_rng(0).choice(contest.sent.y.shape[1], rows, replace=False))
+    trial = replace(contest, sent=contest.sent.pick(chosen))
+    fits = [(model, fit) for model in models if isinstance(fit := trial.fit(model, budget), Fit)]
+    flaws = [_flaw(fit, budget) for _, fit in fits]
+    best = min((_aicc(fit) for (_, fit), flaw in zip(fits, flaws, strict=True) if not flaw), default=np.inf)
+    outclassed = Notice(
+        "outclassed", f"On a sample of {rows:,} rows its AICc was over {_SCREEN_MARGIN} above the best."
     )
-    bound = min(sound, default=np.inf) + _SCREEN_MARGIN
-    kept, hopeless = (
-        [model for model, score in zip(models, scores, strict=True) if (score > bound) == out]
-        for out in (False, True)
-    )
-    return kept, hopeless
+    out = []
+    for (model, fit), flaw in zip(fits, flaws, strict=True):
+        score = _aicc(fit)
+        if score > best + _SCREEN_MARGIN:
+            out.append((model, outclassed))
+        elif (
+            flaw
+            and rows == _SCREEN_ROWS[-1]
+            and score > best - _SCREEN_MARGIN
+            and len(fit.solution.names) > _FEW
+        ):
+            # Such fits creep along a valley, which takes longest of all on many rows.
+            out.append((model, replace(flaw, message=f"On a sample of {rows:,} rows: {flaw.message}")))
+    return out
 
 
 def _without_lucky(fits: list[Fit]) -> tuple[list[Fit], list[tuple[Model, Notice]]]:
