@@ -96,3 +96,13 @@ def test_the_resolved_model_can_be_sent_back():
         again = fit(**data, model=first["model"])
         assert again["model"] == first["model"]
         assert again["predictions"]["y"] == pytest.approx(first["predictions"]["y"], rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    "model", ["segmented", {"type": "polynomial", "degree": 3, "parameters": {"c1": {"min": 0}}}], ids=str
+)
+@pytest.mark.parametrize("wild", [[-5e16, 6e16, -8e104], [1e140], [-1e17]])
+def test_wild_x_is_fitted_or_named_as_the_cause(model, wild):
+    x = [*wild, *(1 + step / 6 for step in range(19))]
+    reply = call("/v1/fit", {"x": x, "y": [1 + 0.8**step for step in range(len(x))], "model": model})
+    assert reply.status == 200 or b"orders of magnitude" in reply.body

@@ -46,6 +46,18 @@ class OriginTooFar(OutsideDomain):
     """A coefficient leaves float64 because x = 0 is far from the data. Moving the origin cures it."""
 
 
+class Unresolvable(OutsideDomain):
+    """What it means when LAPACK gives up: beside a few huge values, the others have become equal."""
+
+    def __init__(self, detail: str = "", pointer: str | None = None) -> None:
+        super().__init__(
+            detail
+            or "x or y spans more orders of magnitude than this model can resolve in float64. "
+            "Look for wild values, or leave them out with fit_range.",
+            pointer,
+        )
+
+
 class NotConverged(FitError):
     code = "not_converged"
 

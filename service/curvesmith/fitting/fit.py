@@ -8,12 +8,12 @@ import numpy as np
 from curvesmith.fitting.axis import Axis
 from curvesmith.fitting.budget import CALL_WORK, Budget
 from curvesmith.fitting.errors import (
-    FitError,
     InvalidRequest,
     NotConverged,
     OriginTooFar,
     OutsideDomain,
     TooFewPoints,
+    Unresolvable,
 )
 from curvesmith.fitting.inference.metrics import pooled
 from curvesmith.fitting.inference.result import Fit, Method
@@ -90,10 +90,14 @@ def _fit_apart(model: Model, rows: Rows, method: Method, budget: Budget, failure
         solution, robustness = (
             fit_robustly(model, sample, method.loss, budget) if robust else (model.fit(sample, budget), None)
         )
-    except FitError as fault:
-        if not isinstance(fault, _FAULTS_OF_DATA):
-            raise
+    except _FAULTS_OF_DATA as fault:
         failures.update(dict.fromkeys(rows.sent.indices.tolist(), fault))
+    except np.linalg.LinAlgError:
+        if sample.series == 1:
+            failures[int(rows.sent.indices[0])] = Unresolvable()
+            return
+        for half in slice(sample.series // 2), slice(sample.series // 2, None):  # to find the one at fault
+            yield from _fit_apart(model, rows.take(half), method, budget, failures)
     else:
         yield Fit(rows, solution, method, robustness)
 

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from curvesmith.fitting.budget import Budget
-from curvesmith.fitting.errors import FitError
+from curvesmith.fitting.errors import FitError, Unresolvable
 from curvesmith.operations import batch, curves, examples, files, fit, models, plot
 from curvesmith.operations.calls import JSON, Call, Reply, Split
 from curvesmith.operations.replies import fault_reply
@@ -136,6 +136,8 @@ def perform(call: Call, budget: Budget) -> Reply | Split:
             return run(call, budget)
     except FitError as fault:
         return fault_reply(fault)
+    except np.linalg.LinAlgError:
+        return fault_reply(Unresolvable())
 
 
 def perform_here(call: Call, budget: Budget) -> Reply:

@@ -12,7 +12,7 @@ from curvesmith.fitting.arrays import EPSILON, Floats, Ints
 from curvesmith.fitting.budget import CALL_WORK, Budget, require_at_most
 from curvesmith.fitting.covariance import DenseCovariance, Gradient, triangle_of
 from curvesmith.fitting.declarations import option
-from curvesmith.fitting.errors import Notice, OutsideDomain, TooFewPoints
+from curvesmith.fitting.errors import Notice, OutsideDomain, TooFewPoints, Unresolvable
 from curvesmith.fitting.likelihood import criteria, deviance, pattern_score
 from curvesmith.fitting.linear.segmented_curve import SegmentedCurve
 from curvesmith.fitting.linear.segmented_descent import REDUCE
@@ -194,6 +194,8 @@ def _solution(sample: Sample, breaks: Floats, budget: Budget) -> Solution:
     coefficients = np.concatenate([np.zeros(segments + 1), breaks])
     design = summary.design(SegmentedCurve(summary.anchor, coefficients[None]))[:, : segments + 1]
     scales = np.abs(design).max(axis=0)
+    if not (scales > 0).all():
+        raise Unresolvable
     lines = np.linalg.lstsq(design / scales, (summary.y * summary.roots).ravel())[0] / scales
     if not np.isfinite(np.diff(lines)).all():
         raise OutsideDomain("A slope is beyond the range of float64; send x or y in other units.")
