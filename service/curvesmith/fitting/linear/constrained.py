@@ -9,6 +9,7 @@ import numpy as np
 from curvesmith.fitting.arrays import Flags, Floats
 from curvesmith.fitting.budget import CALL_WORK, Budget
 from curvesmith.fitting.covariance import DenseCovariance, triangle_of
+from curvesmith.fitting.errors import Unresolvable
 from curvesmith.fitting.linear.dense import RANK_TOLERANCE, DenseBasis, DenseSolution, augmented_triangle
 from curvesmith.fitting.sample import Sample
 
@@ -66,6 +67,8 @@ def _active_bounds(design: Floats, target: Floats, lower: Floats, upper: Floats)
     units = np.linalg.norm(design[:, free], axis=0) / size
     units[units == 0] = 1
     bounds = lower[free] * units, upper[free] * units
+    if not np.isfinite(units).all():
+        raise Unresolvable
     sides = np.zeros(len(lower))
     sides[free] = lsq_linear(
         design[:, free] / (units * size), target / size, bounds, "bvls", tol=1e-15
