@@ -28,7 +28,6 @@ _FAULTS_OF_DATA = (TooFewPoints, OutsideDomain, NotConverged)  # the rest are fa
 class Outcome:
     fits: list[Fit]
     failures: Failures  # by the series' place in the request; a fit may hold such a series too
-    axis: Axis
 
     @property
     def origin_too_far(self) -> bool:
@@ -62,7 +61,7 @@ def fit_series(
         failures.update(
             {int(fit.rows.sent.indices[place]): fault for place, fault in fit.solution.failures.items()}
         )
-    return Outcome(fits, failures, axis)
+    return Outcome(fits, failures)
 
 
 def fit_one(

@@ -120,7 +120,8 @@ def _without_spikes(sample: Sample) -> tuple[Sample, Sample]:
     if sample.x.ndim == 3 or sample.n < 9:
         return sample, sample
     y = sample.in_order(sample.y)
-    a, b, c, d, e = (np.pad(y, ((0, 0), (2, 2)), "reflect")[:, k : k + sample.n] for k in range(5))
+    padded = np.pad(y, ((0, 0), (2, 2)), "reflect")
+    a, b, c, d, e = (padded[:, k : k + sample.n] for k in range(5))
     low = np.maximum(np.minimum(a, b), np.minimum(d, e))
     high = np.minimum(np.maximum(a, b), np.maximum(d, e))
     jumps = y - np.clip(c, np.minimum(low, high), np.maximum(low, high))  # from the median of the five

@@ -7,15 +7,13 @@ import numpy as np
 from curvesmith.fitting.arrays import Floats
 from curvesmith.fitting.formula.writing import write_numbers
 
-MOST_CANCELLATION = (
-    1e4  # terms this much larger than their sum cost four digits; beyond, write around a centre
-)
+# Terms this much larger than their sum cost four digits; beyond that, write around a centre.
+MOST_CANCELLATION = 1e4
 
 
 def write_sums(coefficients: Floats, terms: Sequence[str]) -> list[str]:
     """One sum for each row of coefficients. An empty term is the constant."""
-    escaped = (term.replace("{", "{{").replace("}", "}}") for term in terms)
-    template = " + ".join(f"{{}}*{term}" if term else "{}" for term in escaped)
+    template = " + ".join(f"{{}}*{term}" if term else "{}" for term in terms)
     numbers = [iter(write_numbers(coefficients + 0.0))] * len(terms)
     return "\n".join(map(template.format, *numbers)).replace("+ -", "- ").split("\n")
 

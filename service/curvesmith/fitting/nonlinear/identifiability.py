@@ -33,12 +33,7 @@ def covariance_of(
     )
     if not problem.fixed:
         return covariance, rank
-    places = np.eye(len(problem.names))[:, problem.free]
-    if covariance.blind is None or covariance.scales is None:
-        return DenseCovariance(places @ covariance.factor), rank
-    return DenseCovariance(
-        places @ covariance.factor, places @ covariance.blind, covariance.scales @ places.T
-    ), rank
+    return covariance.mapped(np.eye(len(problem.names))[:, problem.free]), rank
 
 
 def _of_free(
