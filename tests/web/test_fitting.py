@@ -195,6 +195,22 @@ def test_dragging_zooms_and_a_double_click_goes_back(user):
     assert [end.input_value() for end in ends] == ["", ""]
 
 
+def test_the_chart_is_rebuilt_only_for_a_new_width(user):
+    """Rebuilding it drops a drag that is under way. Frames are held back, as on a busy machine."""
+    user.page.evaluate("""() => {
+        const [frame, held] = [requestAnimationFrame, []];
+        window.requestAnimationFrame = (work) => held.push(work);
+        window.release = () => new Promise(done => frame(() => frame(() => done(held.map(work => work())))));
+    }""")
+    user.paste(x=TIMES, y=DECAY)
+    canvas = user.page.locator("#chart canvas").element_handle()
+    user.page.evaluate("() => release()")
+    assert canvas.evaluate("canvas => canvas.isConnected")
+    user.page.set_viewport_size({"width": 1200, "height": 900})
+    user.page.evaluate("() => release()")
+    assert user.page.evaluate("() => chart.querySelector('canvas').clientWidth === chart.clientWidth")
+
+
 def test_a_late_answer_does_not_overwrite_a_newer_one(user):
     user.paste(x=TIMES, y=DECAY)
     held = []

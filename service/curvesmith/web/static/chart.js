@@ -83,6 +83,8 @@ function drawPoints(chart, { x, y, sigma, xSigma }, across, up) {
   pen.restore();
 }
 
+export const drawnWidth = (container) => charts.get(container)?.width;
+
 export function removeChart(container) {
   charts.get(container)?.destroy();
   charts.delete(container);

@@ -1,6 +1,6 @@
 // The picture of a fit: the points, the curve as the service computes it for the view, and the residuals.
 
-import { drawChart, removeChart } from "./chart.js";
+import { drawChart, drawnWidth, removeChart } from "./chart.js";
 import { byId, element } from "./dom.js";
 import { Lane } from "./lane.js";
 import { counted, percent, position, short } from "./notation.js";
@@ -17,11 +17,10 @@ let refresh = () => {};
 export const refreshFigure = (delay) => refresh(delay);
 
 export function watchFigure() {
-  let width = 0;
-  new ResizeObserver(([{ contentRect }]) => {
-    if (contentRect.width && contentRect.width !== width) requestAnimationFrame(() => redraw());
-    width = contentRect.width;
-  }).observe(byId("chart"));
+  const chart = byId("chart");
+  // A redraw replaces the chart, and a drag under way with it, so it must be needed.
+  const followWidth = () => chart.clientWidth && chart.clientWidth !== drawnWidth(chart) && redraw();
+  new ResizeObserver(() => requestAnimationFrame(followWidth)).observe(chart);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => redraw());
 }
 
