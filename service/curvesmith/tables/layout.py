@@ -6,13 +6,13 @@ of another table.
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 from functools import cache
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Ints
+from curvesmith.fitting.arrays import Flags, Ints
 from curvesmith.fitting.errors import Notice
 from curvesmith.tables.cells import COMMENT, EMPTY, MISSING, NUMBER, QUANTITY, SUMMARY, VALUES, WORDS, count
 from curvesmith.tables.grid import Grid
@@ -46,6 +46,20 @@ class Layout:
     width: int
     skipped: Ints  # rows of the grid that are neither blank, header nor data
     notices: tuple[Notice, ...]
+
+    def without_totals(self, is_total: Flags, grid: Grid) -> "Layout":
+        totals = self.rows[is_total]
+        message = (
+            f"The totals or other statistics on {line_listing(grid.line_numbers[totals])} were left out."
+        )
+        if is_total[-1]:
+            message += f" If the table ends in data, set last_line to {grid.line_numbers[totals[-1]]}."
+        return replace(
+            self,
+            rows=self.rows[~is_total],
+            skipped=np.union1d(self.skipped, totals),
+            notices=(*self.notices, Notice("lines_skipped", message)),
+        )
 
 
 @dataclass(frozen=True)

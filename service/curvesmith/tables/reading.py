@@ -20,6 +20,7 @@ from curvesmith.tables.layout import Layout, find_layout
 from curvesmith.tables.source import Source, read_sources
 from curvesmith.tables.table import Table
 from curvesmith.tables.timebase import with_timebase
+from curvesmith.tables.totals import find_totals
 from curvesmith.tables.workbook import is_workbook, read_sheets
 
 _MOST_SERIES_IN_ROWS = 3
@@ -60,15 +61,26 @@ def _table_in(grid: Grid, delimiter: str, hints: Hints, budget: Budget) -> Table
     layout = find_layout(grid)
     if layout is None:
         return None
-    skipped = grid.line_numbers[layout.skipped]
     if rows := _rows_running_across(grid, layout, budget):
+        skipped = grid.line_numbers[layout.skipped]
         grid = grid.transposed(rows, budget)
         notice = Notice(
             "table_assumption", "The data runs along the lines, so each line was read as a column."
         )
-        turned = _table_in(grid, delimiter, hints, budget)
+        turned = _table_in(grid, delimiter, replace(hints, last_line=int(grid.line_numbers[0])), budget)
         return turned and replace(turned, skipped_lines=skipped, notices=(*layout.notices, notice))
+    table, first = _converted(grid, layout, delimiter, hints, budget)
+    with np.errstate(all="ignore"):
+        is_total = find_totals(table.columns, first, table.lines, hints.last_line)
+    if is_total.any():  # read again, since totals sway what a column is taken to hold
+        table, _ = _converted(grid, layout.without_totals(is_total, grid), delimiter, hints, budget)
+    return table
 
+
+def _converted(
+    grid: Grid, layout: Layout, delimiter: str, hints: Hints, budget: Budget
+) -> tuple[Table, Source]:
+    """The table, and the cells of its first column."""
     columns = _filled_columns(grid, layout)
     require_at_most(len(layout.rows), budget.limits.points, "rows in its table", "/file")
     require_at_most(len(columns), budget.limits.columns, "columns in its table", "/file")
@@ -85,7 +97,7 @@ def _table_in(grid: Grid, delimiter: str, hints: Hints, budget: Budget) -> Table
     if header.names and not any(header.names[: columns.start + 1]):
         converted[0] = replace(converted[0], is_margin=True)
     converted[0] = with_timebase(converted[0], grid, int(layout.rows[0]))
-    return Table(tuple(converted), lines, skipped, notices)
+    return Table(tuple(converted), lines, grid.line_numbers[layout.skipped], notices), sources[0]
 
 
 def _rows_running_across(grid: Grid, layout: Layout, budget: Budget) -> list[int]:

@@ -1,0 +1,93 @@
+"""Rows of totals that the layout cannot tell from data, because they have numbers wherever data has."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from curvesmith.fitting.arrays import Flags, Floats, Ints
+from curvesmith.fitting.errors import UnreadableTable
+from curvesmith.tables.column import Column
+from curvesmith.tables.source import Source
+
+_LABEL = re.compile(r"\s*(?:.* |sub-?)?totals?\W*", re.IGNORECASE)
+_FEWEST_ABOVE = 4  # 0, 1, 2 add up to 3
+_MOST_AT_FOOT = 5
+
+
+def find_totals(columns: Sequence[Column], first: Source, lines: Ints, last_line: int | None) -> Flags:
+    """Rows labelled as totals, and statistics at the foot. A row that `last_line` names is data."""
+    is_total = first.where([bool(_LABEL.fullmatch(shape)) for shape in first.shapes])
+    if is_total.mean() >= 0.5:  # a label like any other
+        is_total[:] = False
+    rows = np.flatnonzero(~is_total)
+    if last_line == lines[-1]:
+        is_total[-1] = False
+    else:
+        for start in range(max(_FEWEST_ABOVE, len(rows) - _MOST_AT_FOOT), len(rows)):
+            if _is_foot(columns, rows[:start], rows[start:], lines):
+                is_total[rows[start:]] = True
+                break
+    return is_total
+
+
+def _is_foot(columns: Sequence[Column], body: Ints, foot: Ints, lines: Ints) -> bool:
+    """Whether the foot begins with the body's sums or means, and goes on with other statistics."""
+    # Two columns are evidence enough, and those further right may hold ratios.
+    valued = [column for column in columns if column.has_values and not column.is_margin]
+    filled = [column for column in valued if not np.isnan(column.values[foot[0]])][:2]
+    if not filled or any(column.kind != "number" for column in filled):
+        return False
+    pairs = []
+    for column in filled:
+        above, below = column.values[body], column.values[foot]
+        above = above[~np.isnan(above)]
+        if len(above) < _FEWEST_ABOVE or not _is_among(below[0], [above.sum(), above.mean()], above):
+            return False
+        others = [above.sum(), above.mean(), above.std(ddof=1), above.min(), above.max(), len(above)]
+        if not all(np.isnan(value) or _is_among(value, others, above) for value in below[1:]):
+            return False
+        pairs.append((above, below[0]))
+    if all(value in above for above, value in pairs):
+        return False
+    if filled[0] is not valued[0]:  # with no x it is no point in any case
+        return True
+    if len(filled) < 2 or _is_exact_line(*(column.values[: foot[0] + 1] for column in filled)):
+        return False
+    is_set_apart = len(foot) > 1 or lines[foot[0]] > lines[body[-1]] + 1
+    if is_set_apart or any(
+        not above.min() <= value <= above.max() or _last_place(value) < _finest_place(above)
+        for above, value in pairs
+    ):
+        return True
+    # A check standard, measured last at the middle of the range, looks just the same.
+    raise UnreadableTable(
+        f"Line {lines[foot[0]]} holds the means of the rows above it, so it may be a summary and no point. "
+        f"Set last_line to {lines[body[-1]]} to leave it out, or to {lines[foot[0]]} to keep it.",
+        "/last_line",
+    )
+
+
+def _is_among(value: float, statistics: list[float], above: Floats) -> bool:
+    """To the digits shown. A spreadsheet also adds the digits that it hides, so a sum may be a few off."""
+    unit = _finest_place(above)
+    rounding = min(_last_place(value), max(unit, 0.01 * np.ptp(above))) / 2
+    hidden = min(unit * len(above) ** 0.5 / 2, 5e-4 * abs(value)) if unit < 1 and value > above.max() else 0
+    return bool(np.isclose(value, statistics, rtol=1e-12, atol=rounding + hidden).any())
+
+
+def _last_place(value: float) -> float:
+    digits, _, exponent = f"{value:.14e}".partition("e")
+    return min(1.0, 10.0 ** (int(exponent) - len(digits.partition(".")[2].rstrip("0"))))
+
+
+def _finest_place(values: Floats) -> float:
+    return min(map(_last_place, values[-20:].tolist()))
+
+
+def _is_exact_line(x: Floats, y: Floats) -> bool:
+    """On a line, y matches whenever x does, which is no evidence."""
+    known = ~np.isnan(x + y)
+    x, y = x[known] - x[-1], y[known] - y[-1]
+    far = abs(x).argmax()
+    return bool(np.allclose(y * x[far], x * y[far], rtol=1e-9, atol=0))
