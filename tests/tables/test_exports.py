@@ -27,6 +27,10 @@ def column(cells, name="t", delimiter=";"):
 
 EXPORTS = {
     "a named counter": "Pt,t,v\n" + rows("{i},{x},{y}"),
+    "numbered samples": "Sample,Length,v\n" + rows("{day},{x},{y}"),
+    "numbered tubes": "Tube no.,Conc (mM),v,sd\n" + rows("{i},{x},{y},0.1"),
+    "a counter before x and an error": "id,t,error\n" + rows("{i},{x},{y}"),
+    "pandas, a later slice": FRAME.set_axis([51, 52, 60, 75, 76, 90]).to_csv(),
     "settings in columns": "mode,error,t,range,v\n" + rows("2,0,{x},10,{y}"),
     "pandas, saved twice": FRAME.reset_index(names="Unnamed: 0").to_csv(),
     "pandas, filtered": FRAME.set_axis([0, 1, 2, 5, 6, 9]).to_csv(),
@@ -52,6 +56,8 @@ LOGS = {
     "a counter second": "when,RECORD,v\n" + rows("2024-03-{day},{day},{y}"),
     "a station": "site,latitude,when,v\n" + rows("0164,40.7,2024-03-{day},{y}"),
     "a column for each part": "year,month,day,decimal,v\n" + rows("2024,3,{day},2024.{day},{y}"),
+    "the day before the year": "Day,Month,Year,v\n" + rows("{day},3,2024,{y}"),
+    "a month by name": "Year,Month,Day,v\n" + rows("2024,March,{day},{y}"),
     "a decimal year": "when,decimal,v\n" + rows("2024-03-{day},2024.{day},{y}"),
     "month first with points": "when,v\n" + rows("03.{day}.2024,{y}"),
 }
@@ -76,13 +82,54 @@ def test_a_column_that_was_passed_over_is_named_and_can_be_chosen():
 
 @pytest.mark.parametrize("x", [[1, 2, 5, 10, 20, 50], list(range(2001, 2007))])
 def test_an_unnamed_first_column_may_be_x(x):
-    assert xy(read(FRAME.set_axis(x).to_csv())) == (x, X)
+    assert xy(read(FRAME.set_axis(x).to_csv(header=["a", "b"]))) == (x, X)
 
 
 @pytest.mark.parametrize("header", ["No.,v", "year,mm,w"])
 def test_names_alone_move_no_column(header):
     text = header + "\n" + rows("20{day},{y}" + ",{x}" * header.count("w"))
     assert xy(read(text)) == (list(range(2011, 2017)), Y)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "",
+        "x,y,z",
+        "n,a,b",
+        "Sample,v,sd",
+        "index,y,sigma",
+        "No.,mass,mass error",
+        ",y,yerr",
+        "Sample,CH1,CH2",
+        "index,y,z",
+        "Cycle no.,charge,loss",
+        "I,V,P",
+    ],
+)
+def test_a_count_is_x_where_nothing_better_follows(header):
+    assert xy(read(header + "\n" + rows("{i},{x},{y}"))) == (list(range(6)), X)
+
+
+def test_a_count_is_x_before_readings_in_no_order():
+    assert xy(read("Sample,level,flow\n" + rows("{i},{y},{x}"))) == (list(range(6)), Y)
+
+
+@pytest.mark.parametrize("header", ["", "x,y,sigma", "t,A1,A2"])
+def test_a_flat_series_is_still_y(header):
+    assert xy(read(header + "\n" + rows("{x},5,{y}"))) == (X, [5] * 6)
+
+
+def test_a_short_first_series_is_still_the_default():
+    text = "t,v,u,w\n1,2,1,5\n2,4,2,6\n" + "".join(f",,{n},{n * n}\n" for n in range(3, 20))
+    assert [values[:2] for values in xy(read(text))] == [[1, 2], [2, 4]]
+
+
+@pytest.mark.parametrize("cell", ["{day}-Mar", "2024-W{day}", "Day {i}", "1/{day}"])
+def test_an_unreadable_x_does_not_give_way_to_the_readings(cell):
+    text = "time,v,w\n" + rows(cell + ",{x},{y}")
+    assert refusal(text).pointer == "/x"
+    assert read(text).choose({"x": ["v"]}).fields()["y"].tolist() == Y
 
 
 def test_a_first_point_at_zero_and_one_is_no_header():

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
 from curvesmith.fitting.axis import write_dates
@@ -48,3 +49,8 @@ class Column:
     def assuming(self, assumption: str) -> "Column":
         notice = Notice("table_assumption", f"Column {quote(self.name)} {assumption}.")
         return replace(self, notices=(*self.notices, notice))
+
+
+def is_in_order(values: NDArray[Any]) -> bool:
+    steps = np.diff(values[~np.isnan(values)]).astype(np.float64)
+    return bool((steps >= 0).all() or (steps <= 0).all())

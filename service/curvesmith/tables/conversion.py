@@ -10,7 +10,7 @@ from curvesmith.fitting.arrays import Flags, Floats, Ints
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.errors import Notice, UnreadableTable, quote
 from curvesmith.tables.cells import CLOCK, DATE, EMPTY, MISSING, NUMBER, QUANTITY, VALUES, WORDS
-from curvesmith.tables.column import Column
+from curvesmith.tables.column import Column, is_in_order
 from curvesmith.tables.dates import Fields, Instants, after, from_compact, from_months, from_serial
 from curvesmith.tables.decimals import Numerals, decimal_mark
 from curvesmith.tables.hints import Hints
@@ -144,7 +144,7 @@ class Converter:
         unread = np.isnat(likeliest).sum()
 
         def is_plausible(dates: Instants) -> bool:
-            return _is_in_order(dates) and bool(np.isnat(dates).sum() <= unread)
+            return is_in_order(dates) and bool(np.isnat(dates).sum() <= unread)
 
         if is_poor or not any(map(is_plausible, readings.values())):
             for order in sorted({order for fields, _ in groups for order in fields.orders} - readings.keys()):
@@ -162,7 +162,7 @@ class Converter:
             is_short[rows] = not (fields.text("second") or fields.text("fraction"))
         spelt = "hours:minutes" if is_short.any() else "times"
         as_minutes = np.where(is_short, seconds / 60, seconds)
-        if not _is_in_order(seconds) and _is_in_order(as_minutes):  # 59:30 and then 1:00:00
+        if not is_in_order(seconds) and is_in_order(as_minutes):  # 59:30 and then 1:00:00
             seconds, spelt = as_minutes, "minutes:seconds"
         elif all(_STOPWATCH.fullmatch(shape) for shape, _ in source.groups(CLOCK)):
             seconds = _unwrapped(seconds, _HOUR_SECONDS, longest_step=300)
@@ -224,11 +224,6 @@ def _unwrapped(seconds: Floats, period: int, longest_step: float) -> Floats:
     continued = seconds.copy()
     continued[present] += period * np.cumsum(wraps)
     return continued
-
-
-def _is_in_order(values: Floats | Instants) -> bool:
-    steps = np.diff(values[~np.isnan(values)]).astype(np.float64)
-    return bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def _is_yearly(dates: Instants) -> bool:

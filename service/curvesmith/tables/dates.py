@@ -165,6 +165,10 @@ class Fields:
         return after(days, seconds - named + (zone if self.text("sign") == "-" else -zone))
 
 
+def month_numbers(names: NDArray[Any]) -> Floats:
+    return np.array([_MONTHS.get((name or "").lower().rstrip("."), np.nan) for name in names], np.float64)
+
+
 def calendar_days(year: Ints, month: Ints, day: Ints) -> Instants:
     months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
     days = months.astype("datetime64[D]") + (day - 1)

@@ -1,4 +1,8 @@
-"""Which columns are x and y, where the user has not said."""
+"""Which columns are x and y, where the user has not said.
+
+The rule is the first two columns with values. A column is passed over only on evidence from both its
+name or place and its values, and never if that would part a reading from its uncertainty.
+"""
 
 import re
 from dataclasses import replace
@@ -7,14 +11,26 @@ from itertools import takewhile
 import numpy as np
 
 from curvesmith.fitting.arrays import Floats
-from curvesmith.fitting.errors import quote
-from curvesmith.tables.column import Column
-from curvesmith.tables.dates import after, calendar_days
+from curvesmith.fitting.errors import UnreadableTable, quote
+from curvesmith.tables.column import Column, is_in_order
+from curvesmith.tables.dates import after, calendar_days, month_numbers
 from curvesmith.tables.names import listing
 
-_COUNTER_NAME = re.compile(
-    r"#|n[or]\.?|id|index|idx|row|record|obs|pt|(?:cycle|point|record|row) n[or]\.?|unnamed: \d+|\.\.\.1",
-    re.IGNORECASE,
+_NUMBERED = r"[ _]?(?:#|n[or]\.?|n[°º]|num(?:ber)?|id)"
+_LABEL_NAME = rf"{_NUMBERED}|(?:s|sr|sl)\.? ?no\.?|row|record|obs|pt|unnamed: \d+|\.\.\.1"
+# These may number the rows, but are also the only x that a series of readings has.
+_SEQUENCE_NAME = (
+    r"(?:index|idx|sample|specimen|trial|run|test|point|reading|measurement|observation|scan|frame|entry"
+    rf"|item|tube|std|standard|probe|messung|muestra|essai|record|row)(?:{_NUMBERED})?"
+)
+_X_NAME = (
+    r"x|t|(?:elapsed|date)?[ _]?time(?:stamp)?|zeit|temps|date|datum|day|week|month|year|age|dose|dilution"
+    r"|conc(?:\.|entration)?|wavelength|freq(?:\.|uency)?|bin"
+)
+_Y_NAME = "y|value|reading|signal|response"
+_UNCERTAINTY_NAME = (
+    r"(?:.*[ _.]|[xy])?(?:sigma|σ|s\.?d\.?|s\.?e\.?m?|st(?:d|andard)?[ _.]?(?:dev(?:iation)?|err(?:or)?)|std"
+    r"|err(?:or)?s?|unc(?:ertainty)?|fehler)(?:[ _].*|y)?|[dseuΔδ]_?y|±.*|\+/-.*|weights"
 )
 _QUARTER_NAME = "quarter|qtr|quartal|trimestre"
 _CALENDAR_NAMES = (
@@ -27,17 +43,24 @@ _CALENDAR_NAMES = (
 )
 
 
-def default_x(free: list[Column], *, needs_y: bool) -> tuple[list[Column], list[Column]]:
+def default_x(columns: list[Column], *, needs_y: bool) -> tuple[list[Column], list[Column]]:
     """x, if there is one, and the columns that are left for y."""
     needed = 1 + needs_y
     passed: list[Column] = []
+    free = [column for column in columns if column.has_values]
     while (
-        not (dates := _calendar(free[: len(free) - needs_y])) and free[needed:] and _is_bookkeeping(free[0])
+        not (
+            dates := _calendar(
+                [c for c in columns if c not in passed and c not in free[len(free) - needs_y :]]
+            )
+        )
+        and free[needed:]
+        and (_is_bookkeeping(free[0], free[1:]) or _is_settings(free[0], columns))
     ):
-        passed, free = [*passed, free[0]], free[1:]
+        passed.append(free.pop(0))
     if dates:
         x, parts = dates
-        return [x], _without_decimal_years(free[parts:], x)
+        return [x], _without_decimal_years([column for column in free if column not in parts], x)
     # Dates can only be x, whichever of the first two columns they are.
     first = sorted(free[:needed], key=lambda column: column.kind != "date")[:1]
     rest = [column for column in free if column not in first]
@@ -45,18 +68,21 @@ def default_x(free: list[Column], *, needs_y: bool) -> tuple[list[Column], list[
         if rest[1:] and rest[0] is free[0] and _counts_up(rest[0].values):  # a logger's counter, by any name
             passed.append(rest.pop(0))
         rest = _without_decimal_years(rest, first[0])
-    return [_noting(column, passed, "x") for column in first], rest
+    elif first and needs_y and rest:
+        _refuse_if_x_is_unread(columns[: columns.index(first[0])], first[0])
+    return [_noting(column, passed, rest[1:], "x") for column in first], rest
 
 
 def default_y(free: list[Column], *, every: bool) -> list[Column]:
     numbers = [column for column in free if column.kind == "number"]
     numbers = numbers or [column for column in free if column.kind == "time"]
     if every:
-        return [column for column in numbers if not _is_counter(column)]
-    passed = list(takewhile(lambda column: _is_counter(column) or _is_constant(column), numbers))
-    if len(passed) == len(numbers):
-        return numbers[:1]
-    return [_noting(numbers[len(passed)], passed, "y")]
+        return [column for column in numbers if not _is_row_label(column)]
+    for at, column in enumerate(numbers):
+        is_flat = _is_constant(column) and not (numbers[at + 1 :] and _belong_together(*numbers[at : at + 2]))
+        if not (is_flat or _is_row_label(column)):
+            return [_noting(column, numbers[:at], [], "y")]
+    return numbers[:1]
 
 
 def counts_rows(values: Floats) -> bool:
@@ -72,12 +98,12 @@ def _counts_up(values: Floats) -> bool:
     return bool(steps.min() == np.median(steps) == 1)
 
 
-def _is_counter(column: Column) -> bool:
+def _is_row_label(column: Column) -> bool:
     if column.kind != "number":
         return False
     if column.is_margin:  # unlike row numbers, years and wavelengths begin far from zero
         return _counts_up(column.values) and 0 <= np.nanmin(column.values) < len(column.values)
-    return bool(_COUNTER_NAME.fullmatch(column.name)) and _counts_up(column.values)
+    return _is_called(column, _LABEL_NAME) and _counts_up(column.values)
 
 
 def _is_constant(column: Column) -> bool:
@@ -85,37 +111,82 @@ def _is_constant(column: Column) -> bool:
     return column.kind == "number" and len(present) > 2 and bool((present == present[0]).all())
 
 
-def _is_bookkeeping(column: Column) -> bool:
-    is_sparse = np.isnan(column.values).mean() > 0.8  # an oscilloscope's settings, beside its data
-    return is_sparse or _is_counter(column) or _is_constant(column)
+def _is_bookkeeping(column: Column, later: list[Column]) -> bool:
+    """Whether a first column gives way to the next as x."""
+    if column.kind != "number":
+        return False
+    heir, *others = later
+    is_label = _is_row_label(column) or _is_constant(column)
+    is_sequence = _is_called(column, _SEQUENCE_NAME) and _counts_up(column.values)
+    if heir.kind != "number" or _is_called(heir, _X_NAME):
+        is_numbered = column.is_margin or _is_called(column, f".+[ _.]{_NUMBERED}")
+        return is_label or is_sequence or (is_numbered and not (column.values % 1 > 0).any())
+    if others and _is_called(others[0], _UNCERTAINTY_NAME):
+        return False
+    if is_sequence and not (_is_called(heir, _Y_NAME) or (others and _belong_together(heir, others[0]))):
+        return is_label or is_in_order(heir.values)
+    return is_label
 
 
-def _noting(column: Column, passed: list[Column], field: str) -> Column:
+def _belong_together(reading: Column, following: Column) -> bool:
+    """Whether a column is followed by its uncertainty, or by a second series, as CH1 is by CH2."""
+    stems = {re.sub(r"\d+|(?<![A-Za-z])[A-Za-z]$", "", column.name) for column in (reading, following)}
+    return len(stems) == 1 or _is_called(following, _UNCERTAINTY_NAME)
+
+
+def _is_settings(column: Column, columns: list[Column]) -> bool:
+    """Whether this is a short list of labelled values beside the data, as oscilloscopes write."""
+    at, half = columns.index(column), len(column.values) // 2
+    if not at or columns[at - 1].kind != "text":
+        return False
+    ends = [np.isnan(each.values[half:]).all() for each in columns[at:] if each.has_values]
+    return bool(ends[0] and not ends[1] and not any(columns[at - 1].values[half:]))
+
+
+def _refuse_if_x_is_unread(before: list[Column], x: Column) -> None:
+    """Otherwise doses in an unknown spelling would give way, unnoticed, to the readings beside them."""
+    for column in before:
+        is_meant = column.kind == "text" and _is_called(column, _X_NAME) and not _is_called(x, _X_NAME)
+        if is_meant and any(re.search(r"\d", cell or "") for cell in column.values[:10]):
+            raise UnreadableTable(
+                f"Column {quote(column.name)} seems meant as x, but its cells are not numbers or dates in a "
+                f"known spelling. Write them as such, or set x to another column, such as {quote(x.name)}.",
+                "/x",
+            )
+
+
+def _noting(column: Column, passed: list[Column], spare: list[Column], field: str) -> Column:
     """Says what was a guess. The plain row numbers of R and pandas are none."""
     if guessed := [each.name for each in passed if not (each.is_margin and counts_rows(each.values))]:
         return column.assuming(
             f"was taken as {field}, since {listing(guessed)} seemed to hold row numbers or settings; "
             f"set {field} to choose another"
         )
-    if column.is_margin and column.kind == "number" and not (column.values % 1 > 0).any():
+    may_be_label = column.is_margin or (spare and _is_called(column, f"{_LABEL_NAME}|{_SEQUENCE_NAME}"))
+    if may_be_label and column.kind == "number" and not (column.values % 1 > 0).any():
         return column.assuming(f"was taken as {field}; if it only numbers the rows, set {field}")
     return column
 
 
 def _is_called(column: Column, pattern: str) -> bool:
-    return column.kind == "number" and any(
-        re.fullmatch(pattern, name, re.IGNORECASE) for name in column.names
-    )
+    return any(re.fullmatch(pattern, name, re.IGNORECASE) for name in column.names)
 
 
-def _calendar(columns: list[Column]) -> tuple[Column, int] | None:
-    """Leading columns of year, month, day and so on as one of dates, with how many they were."""
-    named = takewhile(lambda pair: _is_called(*pair), zip(columns, _CALENDAR_NAMES, strict=False))
-    parts = [column.settled() for column, _ in named]
-    if len(parts) < 2:
+def _calendar(columns: list[Column]) -> tuple[Column, list[Column]] | None:
+    """Leading columns of year, month, day and so on, in any order, as one of dates; and those columns."""
+    columns = [column for column in columns if column.has_values or _is_called(column, _CALENDAR_NAMES[1])]
+    found: dict[int, Column] = {}
+    for column in columns:
+        fits = (at for at, name in enumerate(_CALENDAR_NAMES) if at not in found and _is_called(column, name))
+        if column.kind in ("date", "time") or (place := next(fits, None)) is None:
+            break
+        found[place] = column
+    parts = [found[at].settled() for at in takewhile(found.__contains__, range(len(_CALENDAR_NAMES)))]
+    if len(parts) < 2 or set(parts) != set(columns[: len(parts)]):
         return None
+    stated = [month_numbers(part.values) if part.kind == "text" else part.values for part in parts]
     unstated = [np.full(len(parts[0].values), start) for start in (1, 1, 1, 0, 0, 0)[len(parts) :]]
-    year, month, day, hour, minute, second = [part.values for part in parts] + unstated
+    year, month, day, hour, minute, second = stated + unstated
     if _is_called(parts[1], _QUARTER_NAME):
         month = 3 * month - 2
     whole = (np.where((each % 1 == 0) & (abs(each) < 1e4), each, 0) for each in (year, month, day))
@@ -129,9 +200,8 @@ def _calendar(columns: list[Column]) -> tuple[Column, int] | None:
         values=after(days, 3600 * hour + 60 * minute + second),
         unit="",
     )
-    return joined.assuming(
-        f"was made of {quote(parts[0].name)} and the columns after it; set x to choose another"
-    ), len(parts)
+    made_of = listing([part.name for part in parts])
+    return joined.assuming(f"was made of {made_of}; set x to choose another"), parts
 
 
 def _without_decimal_years(columns: list[Column], dates: Column) -> list[Column]:

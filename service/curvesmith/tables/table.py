@@ -59,7 +59,7 @@ class Table:
         """The columns for each field. x and y have defaults among those that are free."""
         chosen = {field: [self.column(name, field) for name in wanted[field]] for field in wanted}
         taken = {*without, *chain.from_iterable(chosen.values())}
-        free = [column for column in self.columns if column.has_values and column not in taken]
+        free = [column for column in self.columns if column not in taken]
         if not chosen.get("x"):
             chosen["x"], free = default_x(free, needs_y=not chosen.get("y"))
         if not chosen.get("y"):
