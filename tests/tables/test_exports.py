@@ -30,12 +30,21 @@ EXPORTS = {
     "numbered samples": "Sample,Length,v\n" + rows("{day},{x},{y}"),
     "numbered tubes": "Tube no.,Conc (mM),v,sd\n" + rows("{i},{x},{y},0.1"),
     "a counter before x and an error": "id,t,error\n" + rows("{i},{x},{y}"),
+    "pandas, an error as y": FRAME.to_csv(header=["h", "error"]),
     "pandas, a later slice": FRAME.set_axis([51, 52, 60, 75, 76, 90]).to_csv(),
     "settings in columns": "mode,error,t,range,v\n" + rows("2,0,{x},10,{y}"),
     "pandas, saved twice": FRAME.reset_index(names="Unnamed: 0").to_csv(),
     "pandas, filtered": FRAME.set_axis([0, 1, 2, 5, 6, 9]).to_csv(),
     "pandas, shuffled and printed": repr(FRAME.set_axis([4, 2, 0, 1, 5, 3])),
     "pandas, with no names": pd.DataFrame(np.c_[X, Y]).to_csv(index=False),
+    "R's table with tabs": "t\tv\n" + rows("{i}\t{x}\t{y}"),
+    "R's table with commas": '"t","v"\n' + rows('"{day}",{x},{y}'),
+    "spaces in the header, tabs below": "Index   time    v(1)\n--------\n" + rows("{i}\t{x}\t{y}\t"),
+    "a row typed with spaces": "t\tv\n" + rows("{x}\t{y}").replace("2.0\t", "2.0   "),
+    "pairs in braces": rows("{{{x}, {y}}},"),
+    "kept as text": "'t','v'\n" + rows("'{x}',=\"{y}\""),
+    "a currency before": "t;v\n" + rows("{x};R$ {y:.4f}").replace(".", ","),
+    "a currency after": "t;v\n" + rows("{x};{y:.4f} kr").replace(".", ","),
     "NumPy, printed": str(np.c_[X, Y]),
     "pairs in brackets": rows("({x}, {y}),"),
     "box drawing": "┌──┬──┐\n│ t ┆ v │\n│ --- ┆ --- │\n│ f64 ┆ f64 │\n" + rows("│ {x} ┆ {y} │"),
@@ -162,6 +171,13 @@ def test_years_along_the_header():
         ("t", ["59:00", "59:30", "1:00:00"], [3540, 3570, 3600]),
         ("t", ["59:58.5", "59:59.5", "00:00.5"], [3598.5, 3599.5, 3600.5]),
         ("t", [" $1,200.00 ", " $(1,300.00)", " $-   "], [1200, -1300, 0]),
+        ("t", ["$950K", "$1.2M", "$2bn"], [950e3, 1.2e6, 2e9]),
+        ("t", ["470", "4.7k", "10k", "1M"], [470, 4700, 1e4, 1e6]),
+        ("t", ["0", "1M", "2M"], [0, 1, 2]),
+        ("t", ["30 s", "45 s", "2 min", "1 h"], [30, 45, 120, 3600]),
+        ("t", ["1 day", "2 days", "3 days", "1 week"], [1, 2, 3, 7]),
+        ("t", ["0 h", "0 h 30 min", "1 h 15 min"], [0, 30, 75]),
+        ("t", ["0.1225+102", "0.1000-100"], [0.1225e102, 0.1e-100]),
         ("t", ["2×10⁻³", "2.5 x 10^4"], [0.002, 25_000]),
     ],
 )  # fmt: skip
@@ -181,6 +197,9 @@ def test_a_guess_is_reported(cells):
     [
         (column(["24/01/30", "24/01/31", "24/02/01", "24/02/02"]), "/date_order"),
         (column(["987", "1.100", "1.250"], delimiter="\t"), "/decimal"),
+        ("ans =\n\n   1.0e+03 *\n\n    0.0010    1.2000\n    0.0020    2.4000\n", "/first_line"),
+        ("Dilution,v,w\n1:10,1,2\n1:20,2,3\n1:40,3,5\n", "/x"),
+        ("d,v,sd\n1/2,1,0.1\n1/4,2,0.1\n1/8,3,0.2\n", "/x"),
         ("##YFACTOR=0.001\n##XYDATA=(X++(Y..Y))\n400 11 12 13\n403 14 15 16\n", "/file"),
     ],
 )
@@ -191,3 +210,12 @@ def test_what_would_be_misread_is_refused(text, pointer):
 def test_a_ruled_line_is_no_lost_row():
     table = read("| t | v |\n|--:|--:|\n| s | mV |\n" + rows("| {x} | {y} |"))
     assert ([each.label for each in table.columns], codes(table)) == (["t (s)", "v (mV)"], [])
+
+
+def test_a_serial_monitor_with_time_stamps():
+    assert xy(read(rows("00:00:{day}.000 -> {y},{x},1"))) == (list(range(11, 17)), Y)
+
+
+def test_an_unknown_unit_does_not_move_the_cut_to_the_decimal_commas():
+    table = read("t;v\n" + rows("{x};{y} Stk").replace(".", ","))
+    assert table.columns[0].listed() == X

@@ -31,12 +31,18 @@ LABELLED = "id,t,v\n" + rows("s{i},{x},{y}")
         (LABELLED.replace("s3", "North total,3,39.75\ns3"), [5]),
         (LABELLED.replace("s0", "Total,10.5,82.62\ns0"), [2]),
         (",t,v\n" + rows("{i},{x},{y}") + "6,10.5,82.62\n", [8]),
+        ("No,t,v\n" + rows("{i},{x},{y}") + "6,10.5,82.62\n", [8]),
         ("t,v,ratio\n" + rows("{x},{y},{i}") + "10.5,82.62,7.87\n", [8]),
     ],
 )
 def test_totals_are_left_out_and_reported(text, skipped):
     table = read(text)
     assert (xy(table), table.skipped_lines.tolist(), codes(table)) == ((X, Y), skipped, ["lines_skipped"])
+
+
+@pytest.mark.parametrize("text", [LABELLED.replace("s3", "Protein total"), "k,t,v\n" + rows("total,{x},{y}")])
+def test_a_label_alone_makes_no_total(text):
+    assert xy(read(text)) == (X, Y)
 
 
 def test_last_line_keeps_the_row():
@@ -53,6 +59,8 @@ def test_a_mean_that_could_be_a_point_is_asked_about():
     ("x", "y"),
     [
         ([0, 1, 2, 3], [0, 1, 3, 4]),
+        ([0, 0, 1, 1, 2], [0, 1, 1, 2, 4]),
+        ([16, 1, 0, 8, 6], [30, 4, -2, 19, 13]),
         ([1, 2, 3, 4, 10], [2, 4, 6, 8, 20]),
         ([1, 2, 4, 5, 3], [3, 5, 9, 11, 7]),
         ([0, 5, 10, 15, 30], [0.1, 1.1, 2.0, 3.1, 6.1]),

@@ -190,3 +190,37 @@ def test_instrument_files(reference, name, x, y, rows, first_line, first_point):
     table = read((reference / "files" / name).read_bytes())
     assert table.lines.tolist() == list(range(first_line, first_line + rows))
     assert (table.column(x, "x").listed()[0], table.column(y, "y").listed()[0]) == first_point
+
+
+@pytest.mark.parametrize(
+    ("text", "hints"),
+    [
+        ("Wert\n12,5\n13,25\n12,05\n14\n", {}),
+        ("Masse, g\n12,50\n13,25\n12,05\n14,00\n", {}),
+        ("12,5\n13,25\n12,05\n14\n", {}),
+        ("12,5\n13,25\n12,05\n14\n", {"decimal": ","}),
+    ],
+)
+def test_a_lone_column_with_decimal_commas(text, hints):
+    assert [column.listed() for column in read(text, **hints).columns] == [[12.5, 13.25, 12.05, 14]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,12\n2,35\n3,11\n",
+        "t,v\n3,12\n1,35\n3,41\n",
+        "3,31\n1,12\n4,42\n2,19\n",
+        "My data\n1,2\n2,7\n3,4\n",
+        "t,v\n---\n1,3\n3,4\n2,9\n",
+        "Run 3\n2,8\n1,20\n3,9\n",
+    ],
+)
+def test_pairs_of_whole_numbers(text):
+    assert len(read(text).columns) == 2
+
+
+@pytest.mark.parametrize("text", ["12,51\n13,25\n12,15\n14,33\n", "Counts\n1,12\n2,35\n5,11\n"])
+def test_what_could_be_either_is_asked_about(text):
+    assert refusal(text).pointer == "/delimiter"
+    assert [len(read(text, **hints).columns) for hints in ({"decimal": ","}, {"delimiter": ","})] == [1, 2]

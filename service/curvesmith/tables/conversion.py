@@ -20,6 +20,7 @@ from curvesmith.tables.source import Source
 
 _DATE_NAME = re.compile(r"date|datum|fecha|date[ _/]?time|timestamp", re.IGNORECASE)
 _MONTH_NAME = re.compile(r"date|datum|fecha|month|monat|mois|period|yyyymm", re.IGNORECASE)
+_RATIO_NAME = re.compile(r"dilution|\btit(?:er|re)|\bratio\b", re.IGNORECASE)  # 1:20 is then no time
 _STOPWATCH = re.compile(r"99:99[.,]9")  # all that Excel saves of a time with a fraction of a second
 _HOUR_SECONDS = 3_600
 _DAY_SECONDS = 86_400
@@ -44,7 +45,7 @@ class Converter:
                 column = self._numbers(column, numerals[at], marks)
             elif kind == DATE:
                 column = self._dates(column, source)
-            elif kind == CLOCK:
+            elif kind == CLOCK and not _RATIO_NAME.search(column.name):
                 column = self._times(column, source)
             elif kind != EMPTY:
                 texts = np.array([cell.strip() or None for cell in source.cells], object)

@@ -12,7 +12,7 @@ from curvesmith.tables.cells import NUMBER, QUANTITY
 from curvesmith.tables.grid import REDUCE
 from curvesmith.tables.numbers import PLAIN, Spelling, parse_plain, spelling
 from curvesmith.tables.source import Source
-from curvesmith.tables.units import factor
+from curvesmith.tables.units import COUNT, factor
 
 _LEADING_ZERO = re.compile(r"(?<![\d.,])0([.,])\d")
 _WORK_PER_SPELLING = 8_000
@@ -37,6 +37,9 @@ class Numerals:
             if number:
                 units[number.unit] += repeats
         unit = max(units, key=units.__getitem__, default="")
+        suffixes = set(filter(None, units))
+        if suffixes <= set("kKMB") and (len(suffixes) > 1 or "k" in suffixes):  # K or M alone is a unit
+            unit = COUNT
         # 5 kg among volts is a bad cell, not five volts.
         return cls(
             source, [number if number and factor(number.unit, unit) else None for number in spellings], unit

@@ -1,7 +1,7 @@
 """Which columns are x and y, where the user has not said.
 
 The rule is the first two columns with values. A column is passed over only on evidence from both its
-name or place and its values, and never if that would part a reading from its uncertainty.
+name or place and its values.
 """
 
 import re
@@ -69,7 +69,7 @@ def default_x(columns: list[Column], *, needs_y: bool) -> tuple[list[Column], li
             passed.append(rest.pop(0))
         rest = _without_decimal_years(rest, first[0])
     elif first and needs_y and rest:
-        _refuse_if_x_is_unread(columns[: columns.index(first[0])], first[0])
+        _refuse_if_x_is_unread(columns[: columns.index(first[0])], first[0], rest[0])
     return [_noting(column, passed, rest[1:], "x") for column in first], rest
 
 
@@ -77,10 +77,10 @@ def default_y(free: list[Column], *, every: bool) -> list[Column]:
     numbers = [column for column in free if column.kind == "number"]
     numbers = numbers or [column for column in free if column.kind == "time"]
     if every:
-        return [column for column in numbers if not _is_row_label(column)]
+        return [column for column in numbers if not is_row_label(column)]
     for at, column in enumerate(numbers):
         is_flat = _is_constant(column) and not (numbers[at + 1 :] and _belong_together(*numbers[at : at + 2]))
-        if not (is_flat or _is_row_label(column)):
+        if not (is_flat or is_row_label(column)):
             return [_noting(column, numbers[:at], [], "y")]
     return numbers[:1]
 
@@ -98,7 +98,7 @@ def _counts_up(values: Floats) -> bool:
     return bool(steps.min() == np.median(steps) == 1)
 
 
-def _is_row_label(column: Column) -> bool:
+def is_row_label(column: Column) -> bool:
     if column.kind != "number":
         return False
     if column.is_margin:  # unlike row numbers, years and wavelengths begin far from zero
@@ -116,13 +116,13 @@ def _is_bookkeeping(column: Column, later: list[Column]) -> bool:
     if column.kind != "number":
         return False
     heir, *others = later
-    is_label = _is_row_label(column) or _is_constant(column)
+    is_label = is_row_label(column) or _is_constant(column)
     is_sequence = _is_called(column, _SEQUENCE_NAME) and _counts_up(column.values)
     if heir.kind != "number" or _is_called(heir, _X_NAME):
         is_numbered = column.is_margin or _is_called(column, f".+[ _.]{_NUMBERED}")
         return is_label or is_sequence or (is_numbered and not (column.values % 1 > 0).any())
     if others and _is_called(others[0], _UNCERTAINTY_NAME):
-        return False
+        return column.is_margin and is_label and not _is_called(heir, _Y_NAME)
     if is_sequence and not (_is_called(heir, _Y_NAME) or (others and _belong_together(heir, others[0]))):
         return is_label or is_in_order(heir.values)
     return is_label
@@ -143,11 +143,15 @@ def _is_settings(column: Column, columns: list[Column]) -> bool:
     return bool(ends[0] and not ends[1] and not any(columns[at - 1].values[half:]))
 
 
-def _refuse_if_x_is_unread(before: list[Column], x: Column) -> None:
+def _refuse_if_x_is_unread(before: list[Column], x: Column, y: Column) -> None:
     """Otherwise doses in an unknown spelling would give way, unnoticed, to the readings beside them."""
     for column in before:
-        is_meant = column.kind == "text" and _is_called(column, _X_NAME) and not _is_called(x, _X_NAME)
-        if is_meant and any(re.search(r"\d", cell or "") for cell in column.values[:10]):
+        if column.kind != "text" or _is_called(x, _X_NAME):
+            continue
+        cells = "\n".join(filter(None, column.values[:10]))
+        if (_is_called(column, _X_NAME) and re.search(r"\d", cells)) or (
+            _is_called(y, _UNCERTAINTY_NAME) and re.search(r"(?m)^\d", cells)
+        ):
             raise UnreadableTable(
                 f"Column {quote(column.name)} seems meant as x, but its cells are not numbers or dates in a "
                 f"known spelling. Write them as such, or set x to another column, such as {quote(x.name)}.",

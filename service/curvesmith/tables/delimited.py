@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from statistics import mode
 
 import numpy as np
 from charset_normalizer import from_bytes
@@ -15,6 +16,7 @@ from curvesmith.tables.aligned import cut_aligned, words
 from curvesmith.tables.cells import NUMBER, VALUES, Kinds, count, shape_of
 from curvesmith.tables.grid import REDUCE, SEPARATOR, Grid, chosen_lines, join_cells
 from curvesmith.tables.hints import Hints
+from curvesmith.tables.lone import is_lone_column
 
 _ENCODINGS = [
     "utf_8",
@@ -27,8 +29,11 @@ _DELIMITERS = ("\t", ";", ",", "|", _GAP, " ")  # the earlier wins a tie
 _NAMED = {"tab": "\t", "space": " "}
 _STRUCTURED = re.compile(r'\s*(?:\{\s*"|\[\s*[\[{]|<(?:\?xml|!doctype|html|table))', re.IGNORECASE)
 _PACKED_SPECTRUM = "(X++(Y..Y))"
+_COMMON_FACTOR = re.compile(r" *1\.0e[-+]\d+ \* *")
+_STAMPED_LINE = re.compile(r"[\d:.]+ -> (.+)")
 _QUOTED_LINE = re.compile(r'"((?:[^"]|"")*)"')
-_BRACKETED_LINE = re.compile(r"\s*[\[(]{1,2}([^\[\]()]*)[\])]{1,2},?\s*")
+_BRACKETED_LINE = re.compile(r"\s*[\[({]{1,2}([^\[\]()]*?)[\])}]{1,2},?\s*")
+_HOLDS_DELIMITER = re.compile(r"9;\S")  # what is left of 1,5;2,5 when it is cut elsewhere
 _SAMPLED_LINES = 100
 _SAMPLED_CHARACTERS = 2_000
 _LONGEST_LINE = 1_000_000
@@ -58,10 +63,22 @@ def read_text(data: bytes, hints: Hints, budget: Budget) -> tuple[Grid, str]:
         raise UnreadableTable(
             "This JCAMP-DX file packs several y on a line; export it as x, y pairs.", "/file"
         )
+    if any(map(_COMMON_FACTOR.fullmatch, lines[:_SAMPLED_LINES])):
+        raise UnreadableTable(
+            "MATLAB printed these numbers rounded, under a common factor. Save them with writematrix, or "
+            "set first_line to the first line of data to read them without the factor.",
+            "/first_line",
+        )
     if _STRUCTURED.match("".join(lines[:_SAMPLED_LINES])):
         raise UnreadableTable("The file is JSON, XML or HTML; save its table as CSV or .xlsx.", "/file")
 
     delimiter = _NAMED.get(hints.delimiter, hints.delimiter) if hints.delimiter else _find_delimiter(lines)
+    if delimiter == "," and not hints.delimiter and is_lone_column(lines, _sample(lines), hints.decimal):
+        delimiter = "\t"
+    elif delimiter == "\t":
+        lines = _with_tabs(lines)
+    if len(lines) > 1 and _has_row_names(lines[0], lines[1], delimiter):
+        lines[0] = f'""{delimiter}{lines[0]}'
     numbers = np.arange(chosen.start, chosen.stop) + 1
     if delimiter in (" ", _GAP):
         budget.spend(2_000 * len(lines), REDUCE)
@@ -76,7 +93,7 @@ def read_text(data: bytes, hints: Hints, budget: Budget) -> tuple[Grid, str]:
 
 
 def _unwrapped(lines: list[str], budget: Budget) -> list[str]:
-    """Without quotes or brackets around every line: a spreadsheet's one column, or a printed array."""
+    """Without quotes or brackets around every line, or the arrow after a serial monitor's time stamp."""
     for wrapped in (_QUOTED_LINE, _BRACKETED_LINE):
         if all(map(wrapped.fullmatch, filter(None, lines[:_SAMPLED_LINES]))):
             budget.spend(2_000 * len(lines), REDUCE)
@@ -85,6 +102,9 @@ def _unwrapped(lines: list[str], budget: Budget) -> list[str]:
                 inside[1].replace('""', '"') if inside else line
                 for inside, line in zip(insides, lines, strict=True)
             ]
+    if readings := [stamp[1] for line in _sample(lines) if (stamp := _STAMPED_LINE.match(line))]:
+        delimiter = _find_delimiter(readings)
+        return [line.replace(" -> ", delimiter, 1) for line in lines]
     return lines
 
 
@@ -98,9 +118,29 @@ def _cut(line: str, delimiter: str) -> list[str]:
     )
 
 
+def _sample(lines: list[str]) -> list[str]:
+    return [line[:_SAMPLED_CHARACTERS] for line in lines[:: -(-len(lines) // _SAMPLED_LINES)]]
+
+
+def _with_tabs(lines: list[str]) -> list[str]:
+    """A header, or a row typed by hand, may have runs of spaces where the other lines have tabs."""
+    width = mode(len(line.strip().split("\t")) for line in _sample(lines))
+    return [
+        line if "\t" in line or len(cells := _cut(line, _GAP)) != width else "\t".join(cells)
+        for line in lines
+    ]
+
+
+def _has_row_names(header: str, row: str, delimiter: str) -> bool:
+    """R's write.table quotes its row numbers, and leaves no place for them in the header."""
+    if not (header.startswith('"') and re.fullmatch(r'"\d+"[^"]*\w', row)):
+        return False
+    names, cells = (_cut(line[:_SAMPLED_CHARACTERS], delimiter) for line in (header, row))
+    return 2 < len(cells) == len(names) + 1
+
+
 def _find_delimiter(lines: list[str]) -> str:
-    sample = lines[:: -(-len(lines) // _SAMPLED_LINES)]
-    shapes = Counter(shape_of(line[:_SAMPLED_CHARACTERS]) for line in sample)
+    shapes = Counter(map(shape_of, _sample(lines)))
     known = Kinds()
     trials = {
         delimiter: _Trial.of(delimiter, shapes, known)
@@ -136,6 +176,8 @@ class _Trial:
             unlabelled = [cell for cell in cells if known[cell] in VALUES or not cell.lstrip()[:1].isalpha()]
             if digits := "".join(unlabelled).count("9"):
                 share = sum(cell.count("9") for cell in cells if known[cell] in VALUES) / digits
+                if delimiter in ", " and any(_HOLDS_DELIMITER.search(cell) for cell in cells):
+                    share /= 2
                 has_several = count(known.of_row(cells), VALUES) > 1
                 merits[len(cells)] += repeats * share * (1 if has_several else 0.6 if len(cells) > 1 else 0.4)
                 if has_several:

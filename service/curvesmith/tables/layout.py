@@ -176,10 +176,9 @@ def _extent(grid: Grid, template: _Template, roles: Ints) -> tuple[int, int, Hea
     while end < len(roles) and continues(end):
         end += 1
     while end - 1 > first and grid.kinds_in(end - 1).lstrip(EMPTY).startswith(SUMMARY):
-        if (
-            np.count_nonzero(grid.pattern_of[first:end] == grid.pattern_of[end - 1]) > 1
-            or end < sound[-1] - 8
-        ):
+        label = grid.shapes[grid.pattern_of[end - 1]][0]
+        has_label = np.array([shapes[0] == label for shapes in grid.shapes])[grid.pattern_of[first:end]]
+        if (label and np.count_nonzero(has_label) > 1) or end < sound[-1] - 8:
             break  # a label like any other
         end -= 1
 

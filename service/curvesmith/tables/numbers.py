@@ -10,25 +10,32 @@ import numpy as np
 import simdjson
 
 from curvesmith.fitting.arrays import Floats
-from curvesmith.tables.units import is_unit
+from curvesmith.tables.units import CURRENCY, MULTIPLES, factor, is_unit
 
 PLAIN = re.compile(r" *[-+]?(?:9+\.?9*|\.9+)(?:[eE][-+]?9+)? *")  # the shapes that C reads as they stand
 
 _TYPOGRAPHY = str.maketrans("−–－＋．，’\u00a0\u202f\u2009", "---+.,'   ")
 _NUMBER = re.compile(
-    r"(?P<open>\()?(?P<sign>[-+]?) ?(?P<currency>[$€£¥]?) ?(?P<late_sign>-?)"
+    rf"(?P<open>\()?(?P<sign>[-+]?) ?(?P<currency>{CURRENCY})? ?(?P<late_sign>-?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?:[eEdD](?P<exponent>[-+]?\d+))?"
     r"(?:\(\d\d?\)| ?(?:±|\+/-) ?[\d.,]+)?"  # an uncertainty
     r"(?P<last_sign>-?) ?(?P<unit>[^\d\s#()][^#()]*?)??(?(open)\))(?:\s+#.*)?"
 )
 _POWER_OF_TEN = re.compile(r" ?[×x·*] ?(?:10|99)(?:\^([-+]?\d+)|([⁻⁰¹²³⁴-⁹]+))")  # 99 is the shape of 10
-_ACCOUNTING_BRACKET = re.compile(r"^([$€£¥]) *\(")
-_ACCOUNTING_ZERO = re.compile(r"^(?:([$€£¥]) *-|- +([$€£¥]))$")
+_ACCOUNTING_BRACKET = re.compile(rf"^({CURRENCY}) *\(")
+_ACCOUNTING_ZERO = re.compile(rf"^(?:({CURRENCY}) *-|- +({CURRENCY}))$")
+_KEPT_AS_TEXT = re.compile(r"""^(?:'|="?)([^'"]+)['"]?$""")  # what stops a spreadsheet from converting a cell
+_WIDE_EXPONENT = re.compile(r"(?<=\.\d{4})(\d*)(?=[-+]\d{3}$)")  # Fortran drops the E to make room
+_DURATION = re.compile(r"(?:\d+ ?(?:d|h|min) ?){1,3}\d+ ?(?:h|min|s)")
 
 
 def _standardised(text: str) -> str:
-    text = text.translate(_TYPOGRAPHY).strip()
+    text = _WIDE_EXPONENT.sub(r"\1e", _KEPT_AS_TEXT.sub(r"\1", text.translate(_TYPOGRAPHY).strip()))
     text = _ACCOUNTING_ZERO.sub(r"\1\g<2>0", _ACCOUNTING_BRACKET.sub(r"(\1", text))
+    if _DURATION.fullmatch(text):
+        terms = re.findall(r"(\d+) ?([a-z]+)", text)
+        last = terms[-1][1]
+        return f"{sum(float(size) * (factor(unit, last) or 0) for size, unit in terms):.0f} {last}"
     return _POWER_OF_TEN.sub(
         lambda power: "e" + unicodedata.normalize("NFKC", power[1] or power[2]).replace("−", "-"), text
     )
@@ -61,7 +68,12 @@ class Spelling:
 @lru_cache(maxsize=4096)
 def spelling(text: str) -> Spelling | None:
     parts = _NUMBER.fullmatch(_standardised(text))
-    if not parts or (parts["unit"] and not is_unit(parts["unit"])):
+    if not parts:
+        return None
+    unit, power = parts["unit"] or "", 0
+    if parts["currency"] and unit in MULTIPLES and not parts["exponent"]:
+        power = MULTIPLES[unit]
+    elif unit and unit != "k" and not is_unit(unit):
         return None
     signs = "".join(parts[name] or "" for name in ("open", "sign", "late_sign", "last_sign"))
     if len(signs) > 1:
@@ -71,9 +83,9 @@ def spelling(text: str) -> Spelling | None:
         digits = pattern.fullmatch(parts["digits"])
         if digits and not (digits["mark"] and parts["exponent"]):
             bare = digits[0].replace(digits["mark"] or " ", "").replace(mark, ".")
-            size = float(f"{bare}e{parts['exponent'] or 0}")
+            size = float(f"{bare}e{parts['exponent'] or power}")
             readings[mark] = -size if signs in ("-", "(") else size
-    return Spelling(readings, parts["currency"] or parts["unit"] or "") if readings else None
+    return Spelling(readings, parts["currency"] or unit) if readings else None
 
 
 def parse_plain(text: str, separator: str, mark: str) -> Floats:

@@ -130,7 +130,8 @@ def _place_short_header(
     """R and pandas print no name over their row labels. Otherwise it is the last columns that have none."""
     named, first = len(header.names), sources[0]
     is_labelled = not any(first.census[kind] for kind in VALUES) or (
-        delimiter == " " and counts_rows(first.cells)
+        counts_rows(first.cells)
+        and (delimiter == " " or (delimiter == "\t" and not sources[-1].census[EMPTY]))
     )
     if delimiter == "," and _seems_cut_at_commas(sources, named):
         raise UnreadableTable(

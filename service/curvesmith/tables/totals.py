@@ -8,6 +8,7 @@ import numpy as np
 from curvesmith.fitting.arrays import Flags, Floats, Ints
 from curvesmith.fitting.errors import UnreadableTable
 from curvesmith.tables.column import Column
+from curvesmith.tables.defaults import is_row_label
 from curvesmith.tables.source import Source
 
 _LABEL = re.compile(r"\s*(?:.* |sub-?)?totals?\W*", re.IGNORECASE)
@@ -18,23 +19,33 @@ _MOST_AT_FOOT = 5
 def find_totals(columns: Sequence[Column], first: Source, lines: Ints, last_line: int | None) -> Flags:
     """Rows labelled as totals, and statistics at the foot. A row that `last_line` names is data."""
     is_total = first.where([bool(_LABEL.fullmatch(shape)) for shape in first.shapes])
-    if is_total.mean() >= 0.5:  # a label like any other
-        is_total[:] = False
+    if is_total.any() and not any(_adds_up(c.values, is_total) for c in columns if c.kind == "number"):
+        is_total[:] = False  # a label like any other: "Protein total"
     rows = np.flatnonzero(~is_total)
     if last_line == lines[-1]:
         is_total[-1] = False
     else:
+        valued = [column for column in columns if column.has_values and not is_row_label(column)]
         for start in range(max(_FEWEST_ABOVE, len(rows) - _MOST_AT_FOOT), len(rows)):
-            if _is_foot(columns, rows[:start], rows[start:], lines):
+            if _is_foot(valued, rows[:start], rows[start:], lines):
                 is_total[rows[start:]] = True
                 break
     return is_total
 
 
-def _is_foot(columns: Sequence[Column], body: Ints, foot: Ints, lines: Ints) -> bool:
+def _adds_up(values: Floats, is_total: Flags) -> bool:
+    """Whether each such row holds the sum of the rows before it, of those after it, or of all."""
+    running = np.nancumsum(np.where(is_total, 0, values))
+    ends, totals = running[is_total], values[is_total]
+    sums = np.array(
+        np.broadcast_arrays(np.diff(ends, prepend=0), np.diff(ends, append=running[-1]), running[-1])
+    )
+    return bool(totals.any() and np.isclose(totals, sums, rtol=2e-3, atol=0).any(axis=0).all())
+
+
+def _is_foot(valued: Sequence[Column], body: Ints, foot: Ints, lines: Ints) -> bool:
     """Whether the foot begins with the body's sums or means, and goes on with other statistics."""
     # Two columns are evidence enough, and those further right may hold ratios.
-    valued = [column for column in columns if column.has_values and not column.is_margin]
     filled = [column for column in valued if not np.isnan(column.values[foot[0]])][:2]
     if not filled or any(column.kind != "number" for column in filled):
         return False
@@ -44,8 +55,7 @@ def _is_foot(columns: Sequence[Column], body: Ints, foot: Ints, lines: Ints) -> 
         above = above[~np.isnan(above)]
         if len(above) < _FEWEST_ABOVE or not _is_among(below[0], [above.sum(), above.mean()], above):
             return False
-        others = [above.sum(), above.mean(), above.std(ddof=1), above.min(), above.max(), len(above)]
-        if not all(np.isnan(value) or _is_among(value, others, above) for value in below[1:]):
+        if not all(np.isnan(value) or _is_among(value, _statistics(above), above) for value in below[1:]):
             return False
         pairs.append((above, below[0]))
     if all(value in above for above, value in pairs):
@@ -54,6 +64,10 @@ def _is_foot(columns: Sequence[Column], body: Ints, foot: Ints, lines: Ints) -> 
         return True
     if len(filled) < 2 or _is_exact_line(*(column.values[: foot[0] + 1] for column in filled)):
         return False
+    earlier, last = pairs[0]
+    levels = np.unique(earlier)[-2:]
+    if np.isclose(last, levels[-1] + np.ptp(levels), atol=0):
+        return False  # the next even step, as in 0, 0, 1, 1, 2
     is_set_apart = len(foot) > 1 or lines[foot[0]] > lines[body[-1]] + 1
     if is_set_apart or any(
         not above.min() <= value <= above.max() or _last_place(value) < _finest_place(above)
@@ -68,11 +82,17 @@ def _is_foot(columns: Sequence[Column], body: Ints, foot: Ints, lines: Ints) -> 
     )
 
 
+def _statistics(values: Floats) -> list[float]:
+    n, spread = len(values), values.std(ddof=1)
+    centres = [values.sum(), values.mean(), float(np.median(values))]
+    return [*centres, values.min(), values.max(), n, spread, spread**2, spread / n**0.5, values.std()]
+
+
 def _is_among(value: float, statistics: list[float], above: Floats) -> bool:
     """To the digits shown. A spreadsheet also adds the digits that it hides, so a sum may be a few off."""
-    unit = _finest_place(above)
+    unit = _finest_place(above) % 1  # whole numbers are exact
     rounding = min(_last_place(value), max(unit, 0.01 * np.ptp(above))) / 2
-    hidden = min(unit * len(above) ** 0.5 / 2, 5e-4 * abs(value)) if unit < 1 and value > above.max() else 0
+    hidden = min(unit * len(above) ** 0.5 / 2, 5e-4 * abs(value)) if value > above.max() else 0
     return bool(np.isclose(value, statistics, rtol=1e-12, atol=rounding + hidden).any())
 
 
