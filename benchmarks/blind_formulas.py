@@ -25,7 +25,11 @@ from benchmarks.fitter import URL_HELP, fitter
 
 SETS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 SLACK = 1e-6  # relative, on the sum of squares
-FUNCTIONS = [{"max": np.maximum, "min": np.minimum, "voigt": voigt_profile}, "scipy", "numpy"]
+FUNCTIONS = [
+    {"max": np.maximum, "min": np.minimum, "step": lambda u: np.heaviside(u, 1), "voigt": voigt_profile},
+    "scipy",
+    "numpy",
+]
 
 
 @cache

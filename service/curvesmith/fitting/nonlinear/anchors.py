@@ -8,7 +8,7 @@ formula, and parameters that were drawn earlier, are part of `unit`, so no unit 
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from random import Random
 from typing import Literal
@@ -77,7 +77,9 @@ def find_anchors(
             best = min(
                 options, key=lambda each: each.doubt + worn[name, each.kind] + leeway * random.random()
             )
-            found[name] = best.doubt + leeway * random.random(), best
+            # A splitting is added here and taken away there, so it waits for the centre.
+            places = {each.reference for each in options if each.kind == "location"}
+            found[name] = best.doubt + 0.1 * (len(places) > 1) + leeway * random.random(), best
         _, chosen = found.pop(min(found, key=lambda name: found[name][0]))
         anchors[chosen.name] = chosen
         stale = [name for name, (_, anchor) in found.items() if anchor.doubt > 1]
@@ -273,7 +275,12 @@ class _Climber:
                 return
         elif not self._varies(term.unit) and self._varies(rest):
             rest -= self._exponent_for_y(term.name, above, is_y) or ZERO  # a is the amplitude in exp(a + b·x)
-        yield self._against(term, -rest, _must_not_vanish(above))
+        anchor = self._against(term, -rest, _must_not_vanish(above))
+        shifts = (part for _, part in parts if not self._varies(part))
+        if self._varies(rest) and any(self.unknown & part.names for part in shifts):
+            # In x - centre - gap only one of the two lies among the x, and the other is counted from it.
+            anchor = replace(anchor, doubt=anchor.doubt + 0.75)
+        yield anchor
 
     def _stands_alone(self, term: _Term, rest: Node, above: Path) -> bool:
         """Whether the term is a rate or a frequency in its own right, whatever is added to it."""

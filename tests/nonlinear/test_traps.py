@@ -1,0 +1,38 @@
+"""Kinds of formula with a local optimum that traps a plain search, against SciPy started from the truth."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from benchmarks.blind_formulas import SLACK, Trial, compiled
+from tests.service import fit
+
+
+class Trap(NamedTuple):
+    formula: str
+    truth: dict[str, float]
+    x: np.ndarray
+    noise: float = 0.02  # of the spread of y
+    seed: int = 0
+
+
+TRAPS = {
+    "a splitting counted from a centre": Trap(
+        "c - a/(1 + ((x - E - D)/g)^2) - b/(1 + ((x + E - D)/g)^2)",
+        {"c": 1, "a": 0.02, "E": 14, "D": 2871, "g": 3, "b": 0.03},
+        np.linspace(2820, 2920, 200),
+    ),
+}
+
+
+def check(trap):
+    exact = compiled(trap.formula, ("x", *trap.truth))(trap.x, *trap.truth.values())
+    y = exact + trap.noise * exact.std() * np.random.default_rng(trap.seed).standard_normal(len(exact))
+    reached = fit(x=trap.x, y=y, model=trap.formula, predict=False)["metrics"]["ss_residual"]
+    assert reached <= Trial(trap.formula, trap.truth, trap.x, y).optimum() * (1 + SLACK)
+
+
+@pytest.mark.parametrize("name", TRAPS)
+def test_reaches_the_optimum(name):
+    check(TRAPS[name])
