@@ -23,6 +23,12 @@ TRAPS = {
         {"c": 1, "a": 0.02, "E": 14, "D": 2871, "g": 3, "b": 0.03},
         np.linspace(2820, 2920, 200),
     ),
+    "either sign inside a modulus": Trap(
+        "sqrt((r + Q*x^(-n)*cos(n*pi/2))^2 + (Q*x^(-n)*sin(n*pi/2))^2)",
+        {"r": 20, "Q": 3000, "n": 0.9},
+        np.geomspace(1, 1e5, 50),
+        seed=1,
+    ),
 }
 
 

@@ -14,6 +14,7 @@ from curvesmith.fitting.nonlinear.projection import Projection
 from curvesmith.fitting.nonlinear.separation import ELAPSED, Separation
 
 _KINKS = frozenset({"abs", "sign", "step", "min", "max"})
+_MODULI = frozenset({"sqrt", "hypot", "abs"})
 
 
 class Plan:
@@ -57,6 +58,16 @@ class Plan:
         exponents = (each.name for each in self.anchors if each.kind == "exponent")
         free = (name for name in exponents if self.separation.nonlinear[name] == UNBOUNDED)
         return next((name for name in free if name not in mirrored), None)
+
+    @cached_property
+    def folded(self) -> list[int]:
+        """Terms inside a modulus, as r is in sqrt((r + u)^2 + v^2). Either sign gives much the same curve."""
+        inside = self._inside(_MODULI)
+        places = {each.name for each in self.anchors if each.kind == "location"}
+        return [k for k, name in enumerate(self.names) if name in places & inside]
+
+    def _inside(self, operations: Collection[str]) -> set[str]:
+        return {name for node in walk(self._roots) if node.operation in operations for name in node.names}
 
     @cached_property
     def phases(self) -> Program:

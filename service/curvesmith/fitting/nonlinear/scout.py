@@ -96,6 +96,12 @@ class Scout:
             starts.append(self._heats(projection, {**current, name: near}, 4))
         return starts
 
+    def flip(self, best: Linearisation) -> Floats:
+        """The best fit with each folded parameter in turn given the other sign."""
+        projection = self.plan.projection
+        signs = 1 - 2 * np.eye(len(projection.names))[self.plan.folded]
+        return np.asarray(np.clip(best.values[:, None] * signs, projection.lower, projection.upper))
+
     def spectrum_after(self, projection: Projection, fit: Linearisation) -> Spectrum | None:
         """The periodogram of what a fit leaves over."""
         if self.spectrum is None:

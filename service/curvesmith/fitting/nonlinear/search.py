@@ -65,6 +65,8 @@ class Search:
             self._persist(unclear[part])
             if size > 1:
                 self._slide(unclear[part])
+        if self._plan.folded:
+            self._race(every, scout, scout.flip(self._best))
         return self._best
 
     def _first_effort(self) -> tuple[int, int, int]:
