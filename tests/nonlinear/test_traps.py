@@ -29,6 +29,11 @@ TRAPS = {
         np.geomspace(1, 1e5, 50),
         seed=1,
     ),
+    "a jump among more points than the search keeps": Trap(
+        "c + A*step(x - t)*exp(-(x - t)/tau)",
+        {"c": 1, "A": 2, "t": 3.217, "tau": 2},
+        np.linspace(0, 10, 50_000),
+    ),
 }
 
 

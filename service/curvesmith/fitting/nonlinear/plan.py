@@ -66,6 +66,12 @@ class Plan:
         places = {each.name for each in self.anchors if each.kind == "location"}
         return [k for k, name in enumerate(self.names) if name in places & inside]
 
+    @cached_property
+    def jumps(self) -> list[Anchor]:
+        """The places at which the curve jumps. No slope leads a descent from one gap in x to the next."""
+        inside = self._inside(("step", "sign"))
+        return [each for each in self.anchors if each.kind == "location" and each.name in inside]
+
     def _inside(self, operations: Collection[str]) -> set[str]:
         return {name for node in walk(self._roots) if node.operation in operations for name in node.names}
 

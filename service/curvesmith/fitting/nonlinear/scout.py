@@ -7,7 +7,7 @@ import numpy as np
 
 from curvesmith.fitting.arrays import Floats, Ints, lone
 from curvesmith.fitting.budget import CALL_WORK, Budget
-from curvesmith.fitting.nonlinear.anchors import LEVEL
+from curvesmith.fitting.nonlinear.anchors import LEVEL, SCALE, Anchor
 from curvesmith.fitting.nonlinear.descent import CAUTIOUS, descend
 from curvesmith.fitting.nonlinear.draws import draw
 from curvesmith.fitting.nonlinear.plan import Plan
@@ -101,6 +101,21 @@ class Scout:
         projection = self.plan.projection
         signs = 1 - 2 * np.eye(len(projection.names))[self.plan.folded]
         return np.asarray(np.clip(best.values[:, None] * signs, projection.lower, projection.upper))
+
+    def hop(self, anchor: Anchor, best: Linearisation) -> Floats:
+        """The best fit of a lone series, with a jump moved to the best of some gaps in all the points."""
+        projection, (measure, solve) = self.plan.projection, anchor.programs
+        current = _as_candidates(projection, best)
+        known = {**current, **self.points.x}
+        self.budget.spend(10 * CALL_WORK + 30 * self.points.n)
+        places = np.unique(solve.run(known | {SCALE.name: measure.run(known)[0]})[0])
+        here = current[anchor.name].ravel()
+        gaps = np.append((places[1:] + places[:-1]) / 2, here)
+        gaps = np.unique(np.clip(gaps[np.isfinite(gaps)], *self.plan.separation.nonlinear[anchor.name]))
+        hops = np.geomspace(1, len(gaps), 2 * len(gaps).bit_length()).astype(np.intp)
+        chosen = np.unique(np.clip(np.searchsorted(gaps, here) + np.append(hops, -hops), 0, len(gaps) - 1))
+        values = {**current, anchor.name: gaps[chosen][None, :, None]}
+        return replace(self, few=self.points)._heats(projection, values, 1)[:, 0]
 
     def spectrum_after(self, projection: Projection, fit: Linearisation) -> Spectrum | None:
         """The periodogram of what a fit leaves over."""

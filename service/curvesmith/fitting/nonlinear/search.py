@@ -18,6 +18,7 @@ from curvesmith.fitting.nonlinear.parameters import UNBOUNDED
 from curvesmith.fitting.nonlinear.plan import Plan
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.projection import Linearisation
+from curvesmith.fitting.nonlinear.refinement import place_jumps, slide
 from curvesmith.fitting.nonlinear.scout import Scout
 from curvesmith.fitting.nonlinear.spectrum import first_spectrum
 from curvesmith.fitting.nonlinear.thinning import stand_in
@@ -63,10 +64,11 @@ class Search:
         unclear = every[~self._is_exact(scout, self._best) & ~(confirmed & self._is_clear())]
         for part in blocks(len(unclear), 4 * (scout.few.n + self._projection.width**2)):
             self._persist(unclear[part])
-            if size > 1:
-                self._slide(unclear[part])
+            slide(scout, self._best, unclear[part])
         if self._plan.folded:
             self._race(every, scout, scout.flip(self._best))
+        if self._plan.jumps and scout.few is not scout.points:
+            place_jumps(scout, self._best, every)
         return self._best
 
     def _first_effort(self) -> tuple[int, int, int]:
@@ -120,26 +122,6 @@ class Search:
             series, idle, agreements = series[going], idle[going], agreements[going]
             if not series.size:
                 return
-
-    def _slide(self, series: Ints) -> None:
-        """A kink or an edge of the domain stops a whole descent. Hold each parameter, and free the others."""
-        size, points = len(self._plan.names), self._scout.points
-        for _ in range(size + 1):
-            series = series[~is_stationary(self._projection, self._best.take(series))]
-            if not series.size:
-                return
-            owners, free = series.repeat(size), np.tile(~np.eye(size, dtype=bool), (len(series), 1))
-            start = self._best.values[owners]
-            rows, steps = points.take(owners), 30 if points is self._scout.few else 5
-            end, _ = descend(
-                self._projection, rows, start, self._budget, tolerance=1e-14, steps=steps, free=free
-            )
-            ranks = (end.cost + end.blur(points.n)).reshape(-1, size)
-            end = end.take(size * np.arange(len(series)) + ranks.argmin(axis=1))
-            better = ranks.min(axis=1) < self._best.cost[series] * (1 - 1e-9)
-            worthwhile = ranks.min(axis=1) < self._best.cost[series] * (1 - _SAME)
-            self._best.put(series[better], end.take(better))
-            series = series[worthwhile]
 
     def _race(self, series: Ints, scout: Scout, starts: Floats, independent: int | None = None) -> Floats:
         """Descend from `starts`, dropping the laggards, and keep what beats the best so far.
