@@ -34,6 +34,9 @@ TRAPS = {
         {"c": 1, "A": 2, "t": 3.217, "tau": 2},
         np.linspace(0, 10, 50_000),
     ),
+    "a wave that is periodic in x^2": Trap(
+        "a + b*cos(k*x^2 + p)", {"a": 1, "b": 0.3, "k": 3.7, "p": 1}, np.linspace(0, 10, 600)
+    ),
 }
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from curvesmith.fitting.formula.derivatives import differentiate
 from curvesmith.fitting.formula.program import Program
 from curvesmith.fitting.formula.tree import ZERO, Node, walk
 from curvesmith.fitting.nonlinear.anchors import Anchor, find_anchors
@@ -74,6 +75,14 @@ class Plan:
 
     def _inside(self, operations: Collection[str]) -> set[str]:
         return {name for node in walk(self._roots) if node.operation in operations for name in node.names}
+
+    @cached_property
+    def warp(self) -> Program | None:
+        """What a lone wave is periodic in, where that is not x itself: 1/x for fringes against wavelength."""
+        unit = self.waves[0].reference if len(self.waves) == 1 else ZERO
+        if len(unit.names) != 1 or not unit.names <= self.variables:
+            return None
+        return Program([unit]) if differentiate(unit, *unit.names).names else None
 
     @cached_property
     def phases(self) -> Program:

@@ -38,7 +38,7 @@ class Search:
     def __init__(self, plan: Plan, points: Points, starts: Mapping[str, float], budget: Budget) -> None:
         self._plan, self._projection, self._budget = plan, plan.projection, budget
         self._starts = {name: np.full((1, 1, 1), starts[name]) for name in plan.names if name in starts}
-        spectrum = first_spectrum(points, budget) if plan.waves and plan.ordered else None
+        spectrum = first_spectrum(points, plan.warp, budget) if plan.waves and plan.ordered else None
         few = stand_in(plan, points, spectrum, budget)
         self._scout = Scout(plan, points, few, spectrum, budget)
         self._best = Linearisation.nowhere(len(points.y), plan.projection)

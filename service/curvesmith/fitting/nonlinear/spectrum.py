@@ -10,6 +10,7 @@ import numpy as np
 
 from curvesmith.fitting.arrays import Flags, Floats, Ints, take_series
 from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.formula.program import Program
 from curvesmith.fitting.nonlinear.points import Points
 
 _PEAKS = 16
@@ -37,13 +38,19 @@ class Spectrum(NamedTuple):
         return Spectrum(grid, self.peaks[series], self.power[series])
 
 
-def first_spectrum(points: Points, budget: Budget) -> Spectrum:
+def first_spectrum(points: Points, warp: Program | None, budget: Budget) -> Spectrum:
     """Of y about its straight line. `points` are in order of x."""
     budget.spend(40 * points.y.size + 30 * CALL_WORK)
     centred = points.position - points.position.mean(axis=1, keepdims=True)
     y = points.y - points.y.mean(axis=1, keepdims=True)
     y -= centred * (np.vecdot(centred, y) / np.vecdot(centred, centred))[:, None]
-    return find_spectrum(_lay_grid(points.position), y, budget)
+    along = points.position
+    if warp is not None:
+        warped = warp.run(points.x)[0]
+        warped = warped * np.sign(warped[:, -1:] - warped[:, :1])
+        rising = (np.diff(warped) >= 0).all(axis=1) & (np.ptp(warped, axis=1) > 0)
+        along = np.where((rising & np.isfinite(warped).all(axis=1))[:, None], warped, along)
+    return find_spectrum(_lay_grid(along), y, budget)
 
 
 def _lay_grid(x: Floats) -> Grid:
