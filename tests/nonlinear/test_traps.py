@@ -37,6 +37,12 @@ TRAPS = {
     "a wave that is periodic in x^2": Trap(
         "a + b*cos(k*x^2 + p)", {"a": 1, "b": 0.3, "k": 3.7, "p": 1}, np.linspace(0, 10, 600)
     ),
+    "a lone parameter beside three linear ones": Trap(
+        "(x*a + k*(1 - x)*b)/(x + k*(1 - x)) + q*x*(1 - x)",
+        {"a": 400, "k": 2.5, "b": 220, "q": 40},
+        np.linspace(0, 1, 19),
+        seed=5,
+    ),
 }
 
 

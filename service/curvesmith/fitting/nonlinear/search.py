@@ -75,6 +75,8 @@ class Search:
         """The candidates to score, the descents to run, and how many of those must agree."""
         size, has_spectrum = len(self._plan.names), self._scout.spectrum is not None
         count = min(12 * 3 ** (size - 1) if has_spectrum else 32 * 4 ** (size - 1), 256)
+        if size == 1 and len(self._projection.columns) > 2 and not has_spectrum:
+            return count, 4, 4  # so many linear terms can make up for a wrong value, and leave no pattern
         if size == 1 or (size == 2 and has_spectrum):
             return count, 1, 1
         if self._plan.two_sided:
