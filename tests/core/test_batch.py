@@ -182,3 +182,20 @@ def test_slow_robust_series_finish_alone_with_the_same_answer():
     together = answer("/v1/batch", x=X, y=y, model="exponential_decay", loss="huber")
     alone = [coefficients(fit(x=X, y=row, model="exponential_decay", loss="huber"))["rate"] for row in y]
     assert_allclose(coefficients(together)["rate"], alone, rtol=1e-8)
+
+
+@pytest.mark.parametrize("ragged", [False, True])
+@pytest.mark.parametrize(("field", "wrong"), [("sigma", 0), ("sigma", -1), ("weights", -1)])
+def test_a_series_with_impossible_errors_fails_alone(field, wrong, ragged):
+    x = [[1, 2, 3], [1, 2, 3, 4][: 3 + ragged], [1, 2, 3]]
+    errors = [[0.1] * len(row) for row in x]
+    errors[1][0] = wrong
+    found = answer("/v1/batch", x=x, y=x, model="linear", **{field: errors})
+    assert found["status"] == ["ok", "failed", "ok"]
+    assert field in found["problems"][0]["detail"]
+
+
+@pytest.mark.parametrize("x", [[1, 2, 3], [None, [1, 2, 3]]])
+def test_a_null_series_fails_alone(x):
+    found = answer("/v1/batch", x=x, y=[None, [2, 4, 6]], model="linear")
+    assert found["coefficients"][0]["value"] == [None, pytest.approx(2)]

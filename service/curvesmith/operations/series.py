@@ -9,6 +9,7 @@ from curvesmith.fitting.budget import Budget, require_at_most
 from curvesmith.fitting.errors import InvalidRequest
 from curvesmith.fitting.observations import Failures, Observations
 from curvesmith.operations.intent import joined, named_columns, unequal_length
+from curvesmith.schemas.columns import is_each, out_of_range
 from curvesmith.schemas.requests import BatchRequest
 
 
@@ -29,7 +30,7 @@ def groups_of(request: BatchRequest, budget: Budget) -> tuple[list[Observations]
 
     failures: Failures = {}
     for name, values in [*(("x", column) for column in columns.values()), *per_row.items()]:
-        if _is_each(values) and len(values) != count:
+        if is_each(values) and len(values) != count:
             raise InvalidRequest(
                 f"{name} has {len(values):,} arrays for {count:,} series; send one for all, or one for each.",
                 f"/{name}",
@@ -38,6 +39,8 @@ def groups_of(request: BatchRequest, budget: Budget) -> tuple[list[Observations]
             own = _lengths(values, count)
             for place in np.flatnonzero(own != lengths).tolist():
                 failures.setdefault(place, unequal_length(name, int(own[place]), "y", int(lengths[place])))
+        if name != "x" and is_each(values):
+            failures = _out_of_range(name, values, count) | failures
     if len(failures) == count:
         raise failures[0]
 
@@ -56,8 +59,12 @@ def groups_of(request: BatchRequest, budget: Budget) -> tuple[list[Observations]
     return groups, failures
 
 
-def _is_each(values: Any) -> bool:
-    return isinstance(values, list) or values.ndim == 2
+def _out_of_range(name: str, values: Any, count: int) -> Failures:
+    """The series whose own errors or weights cannot be."""
+    joined_up = np.concatenate(values) if isinstance(values, list) else values.ravel()
+    bad, rule = out_of_range(joined_up, name == "weights")
+    places = np.unique(_lengths(values, count).cumsum().searchsorted(np.flatnonzero(bad), "right"))
+    return dict.fromkeys(places.tolist(), InvalidRequest(f"Every value of {name} should {rule}.", f"/{name}"))
 
 
 def _lengths(values: Any, count: int) -> Ints:
@@ -67,7 +74,7 @@ def _lengths(values: Any, count: int) -> Ints:
 
 
 def _pick(values: Any, places: Ints) -> Any:
-    if not _is_each(values):
+    if not is_each(values):
         return np.atleast_1d(values)[None]
     if not isinstance(values, list):
         return values if len(places) == len(values) else values[places]

@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 from pydantic import PlainValidator, ValidationInfo, WithJsonSchema
 
-from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.arrays import Flags, Floats
 from curvesmith.fitting.axis import Positions, read_dates
 from curvesmith.fitting.errors import pointer_to
 from curvesmith.fitting.observations import LARGEST
@@ -68,19 +68,32 @@ def read_positions(values: Any, pointer: str) -> Positions:
     return read_numbers(values, pointer)
 
 
-def _bounded(values: Floats, pointer: str, least: float, detail: str) -> Floats:
-    bad = (values < least) | (values > LARGEST)
-    if np.count_nonzero(bad):
-        places = np.argwhere(bad)[:MOST_ERRORS].tolist()
-        raise InvalidFields([(pointer + pointer_to(*place), detail) for place in places])
+def out_of_range(values: Floats, are_weights: bool) -> tuple[Flags, str]:
+    """Which weights or standard deviations cannot be, and the rule that they break."""
+    if are_weights:
+        return (values < 0) | (values > LARGEST), f"be from 0 to {LARGEST:g}"
+    return (values < 1 / LARGEST) | (values > LARGEST), f"be above 0 (from {1 / LARGEST:g} to {LARGEST:g})"
+
+
+def is_each(values: Series) -> bool:
+    """Whether a batch's field has an array for each series, and not one for all."""
+    return isinstance(values, list) or values.ndim == 2
+
+
+def _bounded(values: Any, pointer: str, are_weights: bool) -> Any:
+    """A series' own values are left to the batch, where a fault fails that series alone."""
+    if not is_each(values):
+        bad, rule = out_of_range(values, are_weights)
+        if np.count_nonzero(bad):
+            places = np.argwhere(bad)[:MOST_ERRORS].tolist()
+            raise InvalidFields([(pointer + pointer_to(*place), f"Should {rule}.") for place in places])
     return values
 
 
 def read_sigma(values: Any, pointer: str, read: Reader = read_numbers) -> Any:
     """A number stays a 0-d array."""
-    detail = f"Should be above 0 (from {1 / LARGEST:g} to {LARGEST:g})."
     found = np.array(float(values)) if type(values) in (float, int) else read(values, pointer)
-    return _each(found, pointer, lambda part, at: _bounded(part, at, 1 / LARGEST, detail))
+    return _bounded(found, pointer, False)
 
 
 def read_weights(values: Any, pointer: str, read: Reader = read_numbers) -> Any:
@@ -88,20 +101,13 @@ def read_weights(values: Any, pointer: str, read: Reader = read_numbers) -> Any:
         if values not in _RULES:
             raise _refuse(pointer, f"Should be an array, or one of {', '.join(_RULES)}.")
         return values
-    detail = f"Should be from 0 to {LARGEST:g}."
-    return _each(read(values, pointer), pointer, lambda part, at: _bounded(part, at, 0, detail))
+    return _bounded(read(values, pointer), pointer, True)
 
 
 def read_new_weights(values: Any, pointer: str) -> Any:
     if type(values) in (float, int):
         return read_sigma(values, pointer)
     return read_weights(values, pointer)
-
-
-def _each(found: Series, pointer: str, read: Reader) -> Any:
-    if isinstance(found, list):
-        return [read(part, f"{pointer}/{index}") for index, part in enumerate(found)]
-    return read(found, pointer)
 
 
 def read_x(
@@ -145,20 +151,23 @@ def read_points(points: Any, pointer: str) -> tuple[Positions, Floats]:
 def read_series(values: Any, pointer: str, read: Reader = read_numbers) -> Series:
     if isinstance(values, np.ndarray) and values.ndim == 2:
         return values
-    if not isinstance(values, list) or not values or not isinstance(values[0], list | np.ndarray):
+    if not isinstance(values, list) or not _is_nested(values):
         raise _refuse(pointer, "Should be an array of series, each an array of numbers.")
     even = set(map(type, values)) == {list} and len(set(map(len, values))) == 1
     if even and set(map(type, chain.from_iterable(values))) <= _PLAIN:
         return np.array(values, np.float64)
-    return [read(series, f"{pointer}/{index}") for index, series in enumerate(values)]
+    return [read([] if series is None else series, f"{pointer}/{k}") for k, series in enumerate(values)]
+
+
+def _is_nested(values: Any) -> bool:
+    """A null may stand for a series, which then has no points."""
+    entries = values if isinstance(values, list | np.ndarray) else ()
+    return isinstance(next((entry for entry in entries if entry is not None), None), list | np.ndarray)
 
 
 def _common_or_each(read: Reader) -> Reader:
     def either(values: Any, pointer: str) -> Any:
-        nested = (
-            isinstance(values, list | np.ndarray) and len(values) and isinstance(values[0], list | np.ndarray)
-        )
-        return read_series(values, pointer, read) if nested else read(values, pointer)
+        return read_series(values, pointer, read) if _is_nested(values) else read(values, pointer)
 
     return either
 
