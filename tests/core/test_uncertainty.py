@@ -143,3 +143,13 @@ def test_outliers_have_no_say_in_a_robust_choice(model, seed):
     assert np.abs(found["predictions"]["y"] - np.sin(x)).max() < 0.5
     again = fit(x=x, y=y, model=found["model"], loss="bisquare")
     assert_allclose(again["predictions"]["y"], found["predictions"]["y"], atol=1e-8)
+
+
+def test_a_robust_fit_settles_where_its_scale_would_cycle():
+    y = np.array([0.13, 0.25, 0.82, 0.97, 1.55, 2.16, 2.33, 2.41, 2.64, 2.81, 4.71, 2.89])
+    x = np.linspace(1, 10, 12)
+    found = fit(x=x, y=y, model="logistic4", loss="bisquare", include=["diagnostics"])
+    weights = found["diagnostics"]["robust_weights"]
+    assert weights[10] == 0
+    weighted = fit(x=x, y=y, model="logistic4", weights=weights)
+    assert coefficients(found) == pytest.approx(coefficients(weighted), rel=1e-6)

@@ -20,6 +20,8 @@ _FAR = 2.5  # scales
 _LEAST_WEIGHT = 1e-30  # engines need positive weights; this one has no effect
 _PILOT_STEPS = 3
 _MOST_STEPS = 500
+# On few points the scale and the fit can chase each other for ever. With the scale held, each step descends.
+_FREE_STEPS = 200
 _STRAGGLERS = 4  # one in so many
 _TOLERANCE = 1e-10  # on the change of any residual, in units of the scale
 # A change this small that has not shrunk for so many steps is the engine's own rounding.
@@ -148,6 +150,8 @@ def _settle(
         budget.spend(25 * sample.y.size + 60 * CALL_WORK)
         previous, model = state, state.solution.model
         state = _state(sample, model.refit(_reweighted(sample, previous, loss), previous.solution, budget))
+        if cycling := _MOST_STEPS - steps + step >= _FREE_STEPS:
+            state = replace(state, scale=previous.scale)
         move = state.residuals - previous.residuals
         change = (np.abs(move).max(axis=1) - rounding) / state.scale[:, 0]
         idle, least_change = np.where(change < least_change, 0, idle + 1), np.minimum(change, least_change)
@@ -170,7 +174,7 @@ def _settle(
                 steps - step,
             )
             state.residuals[going], state.scale[going], settled[going] = end.residuals, end.scale, True
-        elif last_move is None:
+        elif last_move is None or cycling:
             last_move = move
         else:
             state, last_move = _leap(sample, state, last_move, move), None
