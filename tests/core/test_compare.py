@@ -77,3 +77,14 @@ def test_a_spare_parameter_does_not_win_a_search_by_luck():
     found = answer("/v1/compare", x=x, y=y)
     assert found["best"]["model"]["type"] == "gaussian"
     assert "needless_parameters" in {entry["code"] for entry in found["skipped"]}
+
+
+def test_a_collapsed_model_does_not_win_where_sound_ones_lack_points():
+    assert refusal(x=[1, 2, 3, 4], y=[4.41, 3.17, 2.52, 1.99], model="auto")["code"] == "too_few_points"
+
+
+def test_a_model_that_runs_off_under_errors_in_x_does_not_end_the_comparison():
+    y = [4.41, 3.17, 2.52, 1.99, 1.66, 1.45, 1.24, 1.2]
+    models = ["gaussian", "split_gaussian", "peaks", "exponential_decay"]
+    found = answer("/v1/compare", x=list(range(1, 9)), y=y, sigma=0.05, x_sigma=0.05, models=models)
+    assert found["best"]["model"]["type"] == "exponential_decay"

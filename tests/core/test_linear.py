@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.optimize import lsq_linear
 
-from tests.service import coefficients, fit, refusal, warning_codes
+from tests.service import answer, coefficients, fit, refusal, warning_codes
 
 WAVE = {"x": list(range(9)), "y": [0, 0.8, 0.9, 0.1, -0.6, -0.8, -1, -0.9, -0.4]}
 
@@ -230,3 +230,52 @@ def test_errors_in_x_give_demings_line():
     slope = (yy - xx + np.hypot(yy - xx, 2 * xy)) / (2 * xy)
     found = fit(x=x, y=y, sigma=1, x_sigma=1, model="linear")
     assert_allclose(values(found), [slope, y.mean() - slope * x.mean()], rtol=1e-7)
+
+
+@pytest.mark.parametrize("n", [40, 60, 5000])
+def test_auto_looks_past_degrees_that_gain_nothing(n):
+    x = np.linspace(0, 10, n)
+    y = np.cos(3 * (x - 5)) + np.random.default_rng(0).normal(0, 0.1, n)
+    scores = [fit(x=x, y=y, model=polynomial(degree))["metrics"]["aicc"] for degree in range(1, 31)]
+    assert fit(x=x, y=y, model="polynomial")["model"]["degree"] == 1 + np.argmin(scores)
+
+
+@pytest.mark.parametrize("model", ["a*x", {"type": "linear", "intercept": False}])
+def test_one_x_fixes_one_coefficient(model):
+    readings = [3.9, 4.0, 4.4]
+    found = fit(x=[2] * 3, y=readings, model=model, predict={"x": [4]})
+    assert values(found, "stderr") == pytest.approx(np.std(readings, ddof=1) / np.sqrt(3) / 2)
+    assert found["predictions"]["y"] == pytest.approx([2 * np.mean(readings)])
+    [exact] = fit(x=[2], y=[5], model=model)["coefficients"]
+    assert (exact["value"], exact["stderr"]) == (2.5, None)
+    assert refusal(x=[0, 0], y=[1, 2], model=model)["code"] == "too_few_points"
+    assert refusal(x=[2], y=[5], model=model, predict={"ahead": 1})["code"] == "invalid_request"
+
+
+@pytest.mark.parametrize(("degree", "shared"), [(1, ["c1"]), (2, ["c2"]), (3, ["c3"]), (3, ["c2", "c3"])])
+def test_a_shared_polynomial_on_unix_times_is_the_one_on_small_x(degree, shared):
+    x = 60.0 * np.arange(12)
+    y = (x / 200) ** 2 + np.outer([1, -2], x / 100) + np.random.default_rng(0).normal(0, 0.1, (2, 12))
+    request = {"y": y, "model": polynomial(degree), "shared": shared, "predict": True}
+    near, far = (answer("/v1/batch", x=x + origin, **request) for origin in (0, 1.7e9))
+    assert_allclose(far["predictions"]["y"], near["predictions"]["y"], atol=1e-9)
+    for field in ("value", "stderr"):
+        assert_allclose(far["coefficients"][-1][field], near["coefficients"][-1][field], rtol=1e-8)
+    design = np.hstack(
+        [
+            np.kron(np.ones((2, 1)) if f"c{k}" in shared else np.eye(2), x[:, None] ** k)
+            for k in range(degree + 1)
+        ]
+    )
+    expected = sm.OLS(y.ravel(), design).fit(method="qr")
+    assert_allclose(near["coefficients"][0]["value"], expected.params[:2], rtol=1e-7)
+    assert_allclose(near["coefficients"][0]["stderr"], expected.bse[:2], rtol=1e-7)
+
+
+def test_errors_in_x_on_unix_times_and_what_cannot_be_shared_there():
+    x = 60.0 * np.arange(12)
+    y = (x / 200) ** 2 + np.random.default_rng(0).normal(0, 0.1, 12)
+    near, far = (fit(x=x + origin, y=y, model=polynomial(2), sigma=0.1, x_sigma=3) for origin in (0, 1.7e9))
+    assert_allclose(far["predictions"]["y"], near["predictions"]["y"], atol=1e-8)
+    refused = refusal("/v1/batch", x=x + 1.7e9, y=[y, y], model=polynomial(2), shared=["c0"])
+    assert "x_origin" in refused["detail"]

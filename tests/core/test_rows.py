@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from tests.service import coefficients, fit, refusal, warning_codes
+from tests.service import answer, coefficients, fit, refusal, warning_codes
 
 X, Y = [1, 2, 3, 4, 5, 6], [1.1, 1.9, 3.2, 3.9, 5.1, 6.2]
 LINE = {"x": X, "y": Y, "model": "linear"}
@@ -135,3 +135,14 @@ def test_units_and_row_order_do_not_matter(model, seed, x_unit, y_unit):
     assert_allclose(
         np.array(other["predictions"]["y"]) / y_unit, np.array(plain["predictions"]["y"])[order], atol=1e-5
     )
+
+
+@pytest.mark.parametrize("name", ["t", "rate", "time (s)"])
+@pytest.mark.parametrize("model", ["exponential_decay", "peaks", "polynomial", "spline"])
+def test_one_named_column_serves_any_model(model, name):
+    x = np.linspace(0, 6, 20)
+    y = 3 * np.exp(-x * x / 8) + np.random.default_rng(0).normal(0, 0.02, 20)
+    expected = fit(x=x, y=y, model=model, predict={"x": [1.5]})["predictions"]["y"]
+    found = fit(x={name: x}, y=y, model=model, predict={"x": {name: [1.5]}}, include=["curve"])
+    assert found["predictions"]["y"] == expected
+    assert answer("/v1/predict", curve=found["curve"], x={name: [1.5]})["y"] == expected

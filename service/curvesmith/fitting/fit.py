@@ -18,7 +18,15 @@ from curvesmith.fitting.errors import (
 from curvesmith.fitting.inference.metrics import pooled
 from curvesmith.fitting.inference.result import Fit, Method
 from curvesmith.fitting.model import Feature, Model
-from curvesmith.fitting.observations import Failures, Observations, Rows, axis_from_least, prepare
+from curvesmith.fitting.observations import (
+    Failures,
+    Observations,
+    Rows,
+    axis_from_least,
+    faults_of_one_x,
+    prepare,
+    without,
+)
 from curvesmith.fitting.robust import fit_robustly
 
 _FAULTS_OF_DATA = (TooFewPoints, OutsideDomain, NotConverged)  # the rest are faults of the request
@@ -52,7 +60,8 @@ def fit_series(
     """Fit every series; one that cannot be fitted fails alone."""
     failures: Failures = {}
     budget.spend(sum(25 * group.y.size + 150 * CALL_WORK for group in groups))
-    stacks = [rows for group in groups for rows in prepare(group, method, axis, failures)]
+    prepared = [rows for group in groups for rows in prepare(group, method, axis, failures)]
+    stacks = [stack for rows in prepared for stack in _suited(model, rows, budget, failures)]
     if method.shared:
         fits = _fit_together(model, stacks, method, budget)
     else:
@@ -74,6 +83,17 @@ def fit_one(
     for fault in outcome.failures.values():
         raise fault
     return outcome.fits[0]
+
+
+def _suited(model: Model, rows: Rows, budget: Budget, failures: Failures) -> list[Rows]:
+    """The rows as this model takes them."""
+    if "columns" not in model.supports and rows.sample.variables != ("x",):
+        rows = replace(rows, sample=replace(rows.sample, variables=("x",)))
+    faults = faults_of_one_x(rows)
+    if faults and model.has_one_unknown(rows.sample, budget):
+        x = rows.sample.x  # at 0, most terms vanish
+        faults = {place: fault for place, fault in faults.items() if not x[place % len(x)].all()}
+    return without(rows, faults, failures)
 
 
 def _fit_apart(model: Model, rows: Rows, method: Method, budget: Budget, failures: Failures) -> Iterator[Fit]:

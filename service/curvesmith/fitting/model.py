@@ -71,6 +71,10 @@ class Model(Declared, ABC):
         """Whether `fit` can take these series together. If not, it is given one at a time."""
         return sample.shares_design
 
+    def has_one_unknown(self, sample: Sample, budget: Budget) -> bool:
+        """Whether points at a single x can fix the curve, as in a one-point calibration."""
+        return False
+
     @property
     def open_choice(self) -> str | None:
         """The option whose "auto" decides the coefficients' names. A batch needs it settled."""

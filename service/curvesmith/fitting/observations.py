@@ -188,14 +188,39 @@ def _checked(
     sample = Sample(kept_x, y, weights, axis, sent.variables, False, sent.sigma is not None, x_sigma)
     rows = Rows(sent, x, used, dropped, sample)
     faults = dict(reversed(list(_faults(rows, how))))  # a series' first fault is the one to tell
-    if faults:
-        failures.update({int(sent.indices[place]): fault for place, fault in faults.items()})
-        if len(faults) == sample.series:
-            return
-        rows = rows.take(np.setdiff1d(np.arange(sample.series), list(faults)))
-    if how.log_scale:
-        rows = replace(rows, sample=replace(rows.sample, y=np.log(rows.sample.y), log_scale=True))
-    yield rows
+    for sound in without(rows, faults, failures):
+        if how.log_scale:
+            sound = replace(sound, sample=replace(sound.sample, y=np.log(sound.sample.y), log_scale=True))
+        yield sound
+
+
+def without(rows: Rows, faults: Failures, failures: Failures) -> list[Rows]:
+    """The series that have none of the `faults`, if there are any. The others go into `failures`."""
+    if not faults:
+        return [rows]
+    failures.update({int(rows.sent.indices[place]): fault for place, fault in faults.items()})
+    sound = np.setdiff1d(np.arange(rows.sample.series), list(faults))
+    return [rows.take(sound)] if sound.size else []
+
+
+def faults_of_one_x(rows: Rows) -> Failures:
+    """The series whose points all have the same x, which can fix no more than one coefficient."""
+    sample, (low, high) = rows.sample, rows.sample.x_range
+    if not (places := _flagged(low == high if low.ndim == 1 else ~any_along(low != high), sample)):
+        return {}
+    if sample.n == 1:
+        return dict.fromkeys(places, _too_few(rows))
+    detail = f"All {sample.n:,} points have the same x; a curve needs at least 2 distinct x."
+    if sample.axis.origin != 0 and not sample.axis.has_dates:
+        detail += " Subtracting x_origin may have rounded them together."
+    return dict.fromkeys(places, TooFewPoints(detail, "/x"))
+
+
+def _too_few(rows: Rows) -> TooFewPoints:
+    return TooFewPoints(
+        f"A curve needs at least 2 usable points, and {rows.sample.n} of {rows.sent.y.shape[1]:,} rows can "
+        "be used. Send more points; rows with a null or a zero weight, or outside fit_range, do not count."
+    )
 
 
 def _flagged(bad: Flags, sample: Sample) -> list[int]:
@@ -206,22 +231,10 @@ def _flagged(bad: Flags, sample: Sample) -> list[int]:
 
 
 def _faults(rows: Rows, how: Preparation) -> Iterator[tuple[int, FitError]]:
-    sample, axis = rows.sample, rows.sample.axis
-    fault: FitError
-    if sample.n < 2:
-        fault = TooFewPoints(
-            f"A fit needs at least 2 usable points, and {sample.n} of {rows.sent.y.shape[1]:,} rows can be "
-            "used. Send more points; rows with a null or a zero weight, or outside fit_range, do not count."
-        )
-        yield from ((place, fault) for place in range(sample.series))
+    sample = rows.sample
+    if not sample.n:
+        yield from dict.fromkeys(range(sample.series), _too_few(rows)).items()
         return
-    low, high = sample.x_range
-    for place in _flagged(low == high if low.ndim == 1 else ~any_along(low != high), sample):
-        detail = f"All {sample.n:,} points have the same x; a curve needs at least 2 distinct x."
-        if axis.origin != 0 and not axis.has_dates:
-            detail += " Subtracting x_origin may have rounded them together."
-        yield place, TooFewPoints(detail, "/x")
-
     if how.log_scale:
         rule, advice = 'fit_scale "log" needs y above 0', 'use fit_scale "linear"'
         yield from _rows_outside(rows, sample.y <= 0, "y", rule, advice)
@@ -230,6 +243,7 @@ def _faults(rows: Rows, how: Preparation) -> Iterator[tuple[int, FitError]]:
         bad = ~((sample.weights > 0) & (sample.weights < np.inf))
         yield from _rows_outside(rows, bad, how.weight_rule[2], rule, "send an array of weights")
 
+    low, high = sample.x_range
     sizes = {"x": np.maximum(-low, high), "y": np.abs(sample.y).max(axis=1)}
     if sample.weights is not None and not how.log_scale:
         sizes["y over its error"] = sizes["y"] * np.sqrt(sample.weights.max(axis=1))

@@ -27,7 +27,7 @@ from curvesmith.fitting.nonlinear.library import ENTRIES
 from curvesmith.fitting.nonlinear.library.model import LibraryModel
 from curvesmith.fitting.nonlinear.library.series import Fourier, Rational
 from curvesmith.fitting.nonlinear.peaks import Peaks
-from curvesmith.fitting.observations import Failures, Observations, prepare
+from curvesmith.fitting.observations import Failures, Observations, faults_of_one_x, prepare
 
 _POLYNOMIAL_DEGREES = (2, 3, 4)
 _EXACT = 1e-12  # residuals this small beside y are all equally perfect, so the simplest model wins
@@ -89,8 +89,9 @@ class Contest:
 def rank(models: Sequence[Model] | None, contest: Contest, budget: Budget) -> Ranking:
     """Rank `models`, or by default those of the library that have a chance."""
     failures: Failures = {}
-    if not list(prepare(contest.sent, contest.method, contest.axis, failures)):
-        raise failures[0]  # a fault of the rows, whatever the model
+    prepared = list(prepare(contest.sent, contest.method, contest.axis, failures))
+    for fault in (faults_of_one_x(prepared[0]) if prepared else failures).values():
+        raise fault  # of the rows, whatever the model
     skipped: list[tuple[Model, FitError | Notice]] = []
     searching = models is None
     if models is None:
@@ -179,8 +180,11 @@ def _require_comparable(fit: Fit) -> None:
     n = fit.rows.sample.n
     if fit.sums["n"][0] < n:
         raise TooFewPoints("It gives no value at some rows, so it cannot be compared on all of them.")
-    if not np.isfinite(_aicc(fit)):
-        needed = int(np.ceil(fit.solution.rank[0])) + 3 - fit.rows.sample.known_variance
+    solution = fit.solution
+    # A formula that has collapsed to a simpler curve has a lower rank, and must not get in by that.
+    size = len(solution.names) - len(solution.fixed) if solution.model.searches else solution.rank[0]
+    needed = int(size) + 3 - fit.rows.sample.known_variance
+    if n < needed or not np.isfinite(_aicc(fit)):
         raise TooFewPoints(
             f"AICc needs at least {needed} points for this model and there are {n}; send more."
         )

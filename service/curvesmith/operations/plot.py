@@ -18,6 +18,7 @@ from curvesmith.fitting.errors import (
 from curvesmith.fitting.inference.prediction import Wanted, predict
 from curvesmith.fitting.inference.result import Fit
 from curvesmith.fitting.inference.spacing import spacing_of
+from curvesmith.fitting.observations import Rows
 from curvesmith.fitting.sample import Sample
 from curvesmith.operations import predictions
 from curvesmith.operations.calls import Call, Reply
@@ -66,7 +67,7 @@ def _scene(request: PlotRequest, budget: Budget) -> Scene:
         else fitted_panel(*outcome, layers, tracer, request)
         for model, outcome in zip(models, outcomes, strict=True)
     )
-    x_label, y_label = _labels(options, sample)
+    x_label, y_label = _labels(options, fits[0].rows)
     return Scene(
         panels=tuple(panels),
         x_range=x_range,
@@ -94,13 +95,13 @@ def _nothing_to_show(name: str) -> OutsideDomain:
     return OutsideDomain(detail, f"/plot/log_{name}")
 
 
-def _labels(options: Plot, sample: Sample) -> tuple[str, str]:
+def _labels(options: Plot, rows: Rows) -> tuple[str, str]:
     y_label = "y" if options.y_label is None else options.y_label
     if options.x_label is not None:
         return options.x_label, y_label
-    if sample.x.ndim == 3:
+    if rows.x.ndim == 3:
         return f"Fitted {y_label}", y_label
-    return "" if sample.axis.has_dates else sample.variables[0], y_label
+    return "" if rows.sample.axis.has_dates else rows.sent.variables[0], y_label
 
 
 def _models(request: PlotRequest, budget: Budget) -> list[Any]:

@@ -74,6 +74,8 @@ def new_x(
     axis = fitted.axis
     if asked.x is not None:
         columns = asked.x if isinstance(asked.x, dict) else {fitted.variables[0]: asked.x}
+        if fitted.variables == ("x",) and len(columns) == 1:  # x stands for a lone column of any name
+            columns = {"x": next(iter(columns.values()))}
         if set(columns) != set(fitted.variables) or len({len(column) for column in columns.values()}) > 1:
             names = ", ".join(map(quote, fitted.variables[:20]))
             raise InvalidRequest(
@@ -91,6 +93,8 @@ def new_x(
     else:
         assert asked.ahead
         steps = spacing() if asked.step is None else Spacing(np.array([asked.step]), np.zeros(1))
+        if not steps.step.all():
+            raise InvalidRequest("A single x has no spacing to continue; give the step.", f"{prefix}/ahead")
         x = steps.ahead(high, asked.ahead, axis)
         if not np.isfinite(x).all():
             raise InvalidRequest(

@@ -43,9 +43,8 @@ def row_numbers(request: AnyRequest, series: int, rows: int, variables: int) -> 
 
 
 def equations_of(fit: Fit) -> Each:
-    sample = fit.rows.sample
-    origin = sample.axis.origin
-    names = [_NOT_IN_NAMES.sub("_", name) for name in sample.variables]  # as a formula could have them
+    origin = fit.rows.sample.axis.origin
+    names = [_NOT_IN_NAMES.sub("_", name) for name in fit.rows.sent.variables]  # as a formula could have them
     if len(set(names)) < len(names):
         names = [f"{name}_{place}" for place, name in enumerate(names, 1)]
     variables = [centred(name, origin) if isinstance(origin, float | int) else name for name in names]

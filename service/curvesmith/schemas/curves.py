@@ -79,7 +79,7 @@ class CurveDocument(Declared):
         require_intact(len(counts) == 1, "its range does not match its variables")
         low, high = np.array([self.x_low]), np.array([self.x_high])
         require_intact(
-            (low <= high).all() and 0 < (high - low).max() < 1e300, "its range is empty or reversed"
+            (low <= high).all() and (high - low).max() < 1e300, "its range is reversed or too wide"
         )
         require_intact(
             len(self.variables) == 1 or self.x_origin == 0, "several variables cannot have an origin"

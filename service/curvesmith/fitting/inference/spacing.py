@@ -28,7 +28,7 @@ class Spacing:
 
 def spacing_of(x: Floats, axis: Axis) -> Spacing:
     """The median gap between distinct x, for each row of x."""
-    x = np.sort(x, axis=1)
+    x = np.sort(x if x.shape[1] > 1 else x.repeat(2, axis=1), axis=1)
     step = _usual_gap(x)
     if not axis.has_dates or (step < 28).all():
         return Spacing(step, np.zeros(len(x)))

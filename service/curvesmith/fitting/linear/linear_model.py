@@ -9,13 +9,13 @@ import numpy as np
 
 from curvesmith.fitting.arrays import Floats, any_along
 from curvesmith.fitting.budget import Budget
-from curvesmith.fitting.covariance import DenseCovariance, Gradient
+from curvesmith.fitting.covariance import Gradient
 from curvesmith.fitting.declarations import option
 from curvesmith.fitting.errors import InvalidRequest, Notice, quote, suggestion
+from curvesmith.fitting.linear.as_formula import Restated
 from curvesmith.fitting.linear.constrained import solve_within
 from curvesmith.fitting.linear.dense import DenseBasis, DenseSolution, solve
 from curvesmith.fitting.model import LEAST_SQUARES, Feature, Model, Solution
-from curvesmith.fitting.nonlinear.formula_model import FormulaModel
 from curvesmith.fitting.nonlinear.parameters import Parameter, parameter_notices, resolve
 from curvesmith.fitting.sample import Sample
 
@@ -52,13 +52,16 @@ class LinearModel(Model):
     def stacks(self, sample: Sample) -> bool:
         return True
 
+    def has_one_unknown(self, sample: Sample, budget: Budget) -> bool:
+        return not self.open_choice and self._count_free(self.layout(sample, budget)) <= 1
+
     def fit(self, sample: Sample, budget: Budget) -> Solution:
         layout = self.layout(sample, budget)
-        bounds = self._bounds(layout)
-        free = len(layout.names) - (0 if bounds is None else int((bounds[0] == bounds[1]).sum()))
+        bounds, free = self._bounds(layout), self._count_free(layout)
         sample.require_points(free, f"A {self.type} model with {free} free coefficients")
         if sample.x_sigma is not None:
-            return self._adopt(layout, sample, self._formula(layout).fit(_renamed(sample), budget))
+            restated = self._restated(layout)
+            return self._adopt(restated, layout, sample, restated.model.fit(restated.sample(sample), budget))
         if bounds is None:
             return self._solution(layout, sample, solve(layout.basis, sample, budget))
         return self._solution(layout, sample, solve_within(layout.basis, sample, bounds, budget))
@@ -73,17 +76,20 @@ class LinearModel(Model):
                     f"The model has no parameter {quote(name)}.{suggestion(name, names)}", "/shared"
                 )
         common = [f"c{names.index(name)}" for name in shared]
-        solutions = self._formula(layouts[0]).fit_shared(
-            [_renamed(sample) for sample in samples], common, budget
-        )
-        return [self._adopt(*each) for each in zip(layouts, samples, solutions, strict=True)]
+        restated = self._restated(layouts[0], shared)
+        solutions = restated.model.fit_shared([restated.sample(sample) for sample in samples], common, budget)
+        return [self._adopt(restated, *each) for each in zip(layouts, samples, solutions, strict=True)]
 
     def profile(self, sample: Sample, solution: Solution, rise: Floats, budget: Budget) -> Floats | None:
         if all(given.min is None and given.max is None for given in self.parameters.values()):
             return None
         layout = self.layout(sample, budget)
-        formula, sample = self._formula(layout), _renamed(sample)
+        restated = self._restated(layout, centred=False)  # the intervals are of the raw coefficients
+        formula, sample = restated.model, restated.sample(sample)
         return formula.profile(sample, formula.fit(sample, budget), rise, budget)[:, layout.order]
+
+    def _count_free(self, layout: Layout) -> int:
+        return len(resolve(layout.names, self.parameters, {}).bounds if self.parameters else layout.names)
 
     def _bounds(self, layout: Layout) -> Floats | None:
         """(2, coefficients); None when nothing is held or bounded."""
@@ -93,27 +99,13 @@ class LinearModel(Model):
         bounds = np.array([free.get(name) or (fixed[name], fixed[name]) for name in layout.names]).T
         return bounds if np.isfinite(bounds).any() else None
 
-    def _formula(self, layout: Layout) -> FormulaModel:
-        """The same model for the formula engine, which does errors in x and shared parameters."""
-        return FormulaModel(
-            expression=" + ".join(f"c{k}*{term}" for k, term in enumerate(layout.terms)),
-            parameters={f"c{layout.names.index(name)}": given for name, given in self.parameters.items()},
-        )
+    def _restated(self, layout: Layout, shared: Sequence[str] = (), centred: bool = True) -> Restated:
+        given = {layout.names.index(name): each for name, each in self.parameters.items()}
+        common = [layout.names.index(name) for name in shared]
+        return Restated.of(layout.basis, layout.terms, given, common, centred)
 
-    def _adopt(self, layout: Layout, sample: Sample, by_formula: Solution) -> Solution:
-        assert isinstance(by_formula.covariance, DenseCovariance)
-        from_raw, raw = np.asarray(np.linalg.inv(layout.basis.to_raw()[0]), np.float64), by_formula.estimates
-        coefficients = np.matvec(from_raw, raw)
-        found = DenseSolution(
-            coefficients,
-            raw,
-            layout.basis.combine(coefficients, sample.x),
-            by_formula.weighted_residuals,
-            by_formula.covariance.mapped(from_raw),
-            by_formula.rank,
-            np.ones(1),
-        )
-        solution = self._solution(layout, sample, found)
+    def _adopt(self, restated: Restated, layout: Layout, sample: Sample, by_formula: Solution) -> Solution:
+        solution = self._solution(layout, sample, restated.in_basis(layout.basis, sample, by_formula))
         return replace(solution, failures=by_formula.failures)
 
     def _solution(self, layout: Layout, sample: Sample, found: DenseSolution) -> Solution:
@@ -142,10 +134,6 @@ class LinearModel(Model):
             notices=tuple(notices),
         )
         return self.complete(solution, sample)
-
-
-def _renamed(sample: Sample) -> Sample:
-    return replace(sample, variables=tuple(f"x{k}" for k in range(len(sample.variables))))
 
 
 def _notices(found: DenseSolution, names: tuple[str, ...], gradient: Gradient) -> Iterator[Notice]:

@@ -19,7 +19,8 @@ from curvesmith.fitting.linear.plane import PlaneBasis
 from curvesmith.fitting.model import Solution
 from curvesmith.fitting.sample import Sample
 
-_FIRST_DEGREES = 8  # "auto" looks this far, and further while the best lies near the end
+_SAMPLED_ROWS = 1000
+_LEAST_TRIED = 8  # degrees on all of many rows; more follow while the best lies near the end
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,11 +115,18 @@ class Polynomial(LinearModel):
 
 
 def _best_degree(sample: Sample, intercept: bool, budget: Budget) -> int:
-    """The least AICc from degree 1 up, or the lowest degree that leaves nothing but rounding."""
-    ceiling = max(1, min(budget.limits.degree, sample.n - 1 - intercept))
+    """The least AICc from degree 1 up, or the lowest degree that leaves nothing but rounding.
+
+    Low degrees all do poorly on a wave, so every degree is tried. On many rows a sample shows how far to go.
+    """
+    highest = ceiling = max(1, min(budget.limits.degree, sample.n - 1 - intercept))
+    if sample.n > 2 * _SAMPLED_ROWS:
+        rows = np.random.default_rng(0).choice(sample.n, _SAMPLED_ROWS, replace=False)
+        weights = None if sample.weights is None else sample.weights[:, rows]
+        few = replace(sample, x=sample.x[:, rows], y=sample.y[:, rows], weights=weights)
+        highest = min(max(_best_degree(few, intercept, budget) + 4, _LEAST_TRIED), ceiling)
     scale = np.abs(sample.y).max() * (1 if sample.weights is None else np.sqrt(sample.weights.max()))
     rounding = sample.n * (16 * EPSILON * scale) ** 2
-    highest = min(_FIRST_DEGREES, ceiling)
     while True:
         basis = ChebyshevBasis(*frame(*sample.x_range), highest, intercept)
         triangle = augmented_triangle(basis, sample, budget)[0]

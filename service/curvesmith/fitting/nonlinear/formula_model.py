@@ -63,6 +63,11 @@ class FormulaBased(Model):
     def stacks(self, sample: Sample) -> bool:
         return True
 
+    def has_one_unknown(self, sample: Sample, budget: Budget) -> bool:
+        problem = self.problem(sample, budget)
+        # A search has nothing to go by at a single x, and may find several solutions.
+        return len(problem.bounds) <= 1 and not (problem.plan.names or problem.log_scale)
+
     def problem(self, sample: Sample, budget: Budget) -> Problem:
         formula = self.formula(sample, budget)
         size = formula.program.calls

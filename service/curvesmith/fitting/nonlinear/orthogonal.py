@@ -154,6 +154,8 @@ class _Distances:
         low, high, start = self.whole.lower, self.whole.upper, self.values[index].copy()
         bounded = np.isfinite(low) | np.isfinite(high)
         basis, moving, n = _unit_steps(triangle, bounded), np.flatnonzero(~held), self.sample.n
+        if not np.isfinite(basis).all():
+            return False  # the start is a limiting curve, with a coefficient near the end of float64
         lower, upper = ((bound - start) / np.where(bounded, basis.diagonal(), 1) for bound in (low, high))
         # ODRPACK needs a parameter to fit, even if it moves nothing.
         choice = np.eye(len(start))[:, moving] if moving.size else np.zeros((len(start), 1))
