@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from scipy.optimize import least_squares
 
 from benchmarks.blind_formulas import SLACK, Trial, compiled
-from tests.service import fit
+from tests.service import fit, warning_codes
 
 
 class Trap(NamedTuple):
@@ -56,3 +57,23 @@ def check(trap):
 @pytest.mark.parametrize("name", TRAPS)
 def test_reaches_the_optimum(name):
     check(TRAPS[name])
+
+
+def five_parameter_logistic(x, base, span, asymmetry, ec50, hill):
+    return base + span / (1 + (2 ** (1 / asymmetry) - 1) * (ec50 / x) ** hill) ** asymmetry
+
+
+def dose_response(function, truth, x, noise, seed):
+    """Noisy points, and the least sum of squares that SciPy reaches from the truth."""
+    y = function(x, *truth) + noise * np.random.default_rng(seed).standard_normal(len(x))
+    with np.errstate(all="ignore"):
+        polished = least_squares(lambda p: function(x, *p) - y, truth, x_scale="jac", bounds=(-50, np.inf))
+    return y, 2 * polished.cost * (1 + SLACK)
+
+
+def test_a_valley_without_end_gives_the_limiting_curve():
+    x = np.geomspace(0.001, 10, 14)
+    y, optimum = dose_response(five_parameter_logistic, [5, 2, 1, 2, -0.5], x, 0.03, 22)
+    response = fit(x=x, y=y, model="logistic5")
+    assert response["metrics"]["ss_residual"] <= optimum
+    assert "not_identifiable" in warning_codes(response)

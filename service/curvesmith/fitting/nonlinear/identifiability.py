@@ -88,5 +88,5 @@ def _lost(problem: Problem, points: Points, values: Floats, errors: Floats, nois
         bend, rise = (
             np.linalg.norm(points.weigh(change), axis=1) for change in (low - 2 * middle + high, high - low)
         )
-        lost[rows, columns] = ~((bend < rise) & (rise < 20 * _TRIAL_STEP * noise[rows, 0]))
+        lost[rows, columns] = ~((bend < rise) & (rise < 4 * _TRIAL_STEP * noise[rows, 0]))
     return lost

@@ -11,7 +11,8 @@ from curvesmith.fitting.nonlinear.descent import descend
 from curvesmith.fitting.nonlinear.mirrors import reflect
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.problem import Problem
-from curvesmith.fitting.nonlinear.projection import Linearisation
+from curvesmith.fitting.nonlinear.projection import Linearisation, Projection
+from curvesmith.fitting.nonlinear.refinement import pursue
 from curvesmith.fitting.nonlinear.search import Search
 from curvesmith.fitting.nonlinear.separation import ELAPSED, ORIGIN, coefficient
 from curvesmith.fitting.nonlinear.thinning import FEW_FOR_WAVES
@@ -45,11 +46,18 @@ def find_optimum(problem: Problem, sample: Sample, budget: Budget) -> Optimum:
 def follow_optimum(problem: Problem, sample: Sample, previous: Floats, budget: Budget) -> Optimum:
     """The optimum near the free parameters `previous`."""
     if problem.log_scale:
-        end = descend(problem.whole, Points.of(sample), previous, budget).end
+        end = _follow(problem.whole, Points.of(sample), previous, budget)
         return Optimum(end.values, end.cost, np.zeros(len(previous)))
     points, origin = _with_elapsed(problem, Points.of(sample))
     start = previous[:, [problem.whole.names.index(name) for name in problem.plan.names]]
-    return _recover(problem, descend(problem.plan.projection, points, start, budget).end, origin)
+    return _recover(problem, _follow(problem.plan.projection, points, start, budget), origin)
+
+
+def _follow(projection: Projection, points: Points, start: Floats, budget: Budget) -> Linearisation:
+    end, settled = descend(projection, points, start, budget)
+    if (rows := np.flatnonzero(~settled)).size:
+        end.put(rows, pursue(projection, points.take(rows), end.values[rows], budget))
+    return end
 
 
 def _search(problem: Problem, points: Points, budget: Budget) -> Optimum:

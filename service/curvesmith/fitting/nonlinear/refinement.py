@@ -1,23 +1,51 @@
-"""The last gains where the cost is not smooth, so that a descent stops short of the optimum beside it.
+"""The last gains, where a descent stops short of the optimum beside it: in a valley, at a kink or a jump."""
 
-Each function improves some `series` of the `best` fits in place, on all of the points.
-"""
+from functools import partial
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Ints
+from curvesmith.fitting.arrays import Floats, Ints
+from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.nonlinear.descent import CAUTIOUS, descend, is_stationary
-from curvesmith.fitting.nonlinear.projection import Linearisation
+from curvesmith.fitting.nonlinear.points import Points
+from curvesmith.fitting.nonlinear.projection import Linearisation, Projection
 from curvesmith.fitting.nonlinear.scout import Scout
 
 _WORTHWHILE = 1e-7  # a share of the cost
-_MOST_HOPS = 12
+_MOST_HOPS = _MOST_LEAPS = 12
+_LEAPS = np.array([0.0, 1, 3, 9])  # as multiples of the last advance
+
+
+def pursue(projection: Projection, points: Points, start: Floats, budget: Budget) -> Linearisation:
+    """Follow a curved valley in leaps that repeat the last advance.
+
+    Towards a limiting curve the parameters go as powers of each other. A descent creeps round that bend,
+    but in their logarithms it is nearly straight.
+    """
+    count = len(_LEAPS)
+    descent = partial(descend, projection, budget=budget, tolerance=1e-12, steps=15)
+    best, settled = descent(points, start)
+    rows, behind = np.flatnonzero(~settled), start[~settled]
+    for _ in range(_MOST_LEAPS):
+        if not rows.size:
+            break
+        here = best.values[rows, None]
+        ratio = here / behind[:, None]
+        leaps = here * np.where(ratio > 0, ratio, 1) ** _LEAPS[:, None]
+        leaps = np.clip(leaps, projection.lower, projection.upper).reshape(-1, start.shape[1])
+        end = descent(points.take(rows.repeat(count)), leaps).end
+        ranks = (end.cost + end.blur(points.n)).reshape(-1, count)
+        better = ranks.min(axis=1) < best.cost[rows] * (1 - _WORTHWHILE)
+        winners = count * np.arange(len(rows)) + ranks.argmin(axis=1)
+        rows, behind = rows[better], here[better, 0]
+        best.put(rows, end.take(winners[better]))
+    return best
 
 
 def slide(scout: Scout, best: Linearisation, series: Ints) -> None:
     """A kink or an edge of the domain stops a whole descent. Hold each parameter, and free the others."""
     projection, size, points = scout.plan.projection, len(scout.plan.names), scout.points
-    for _ in range(size + 1 if size > 1 else 0):
+    for _ in range(size + 1):
         series = series[~is_stationary(projection, best.take(series))]
         if not series.size:
             return

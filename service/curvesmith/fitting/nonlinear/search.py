@@ -18,7 +18,7 @@ from curvesmith.fitting.nonlinear.parameters import UNBOUNDED
 from curvesmith.fitting.nonlinear.plan import Plan
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.projection import Linearisation
-from curvesmith.fitting.nonlinear.refinement import place_jumps, slide
+from curvesmith.fitting.nonlinear.refinement import place_jumps, pursue, slide
 from curvesmith.fitting.nonlinear.scout import Scout
 from curvesmith.fitting.nonlinear.spectrum import first_spectrum
 from curvesmith.fitting.nonlinear.thinning import stand_in
@@ -64,7 +64,8 @@ class Search:
         unclear = every[~self._is_exact(scout, self._best) & ~(confirmed & self._is_clear())]
         for part in blocks(len(unclear), 4 * (scout.few.n + self._projection.width**2)):
             self._persist(unclear[part])
-            slide(scout, self._best, unclear[part])
+            if size > 1:
+                self._press_on(unclear[part])
         if self._plan.folded:
             self._race(every, scout, scout.flip(self._best))
         if self._plan.jumps and scout.few is not scout.points:
@@ -124,6 +125,14 @@ class Search:
             series, idle, agreements = series[going], idle[going], agreements[going]
             if not series.size:
                 return
+
+    def _press_on(self, series: Ints) -> None:
+        """Where the way still leads down from the best fit, follow it."""
+        series = series[~is_stationary(self._projection, self._best.take(series))]
+        if series.size:
+            few, start = self._scout.few.take(series), self._best.values[series]
+            self._adopt(series, pursue(self._projection, few, start, self._budget))
+            slide(self._scout, self._best, series)
 
     def _race(self, series: Ints, scout: Scout, starts: Floats, independent: int | None = None) -> Floats:
         """Descend from `starts`, dropping the laggards, and keep what beats the best so far.
