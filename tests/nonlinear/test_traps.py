@@ -59,21 +59,42 @@ def test_reaches_the_optimum(name):
     check(TRAPS[name])
 
 
-def five_parameter_logistic(x, base, span, asymmetry, ec50, hill):
+def logistic5(x, base, span, asymmetry, ec50, hill):
     return base + span / (1 + (2 ** (1 / asymmetry) - 1) * (ec50 / x) ** hill) ** asymmetry
 
 
-def dose_response(function, truth, x, noise, seed):
+def partial_curve(truth, x, noise, seed):
     """Noisy points, and the least sum of squares that SciPy reaches from the truth."""
-    y = function(x, *truth) + noise * np.random.default_rng(seed).standard_normal(len(x))
+    y = logistic5(x, *truth) + noise * np.random.default_rng(seed).standard_normal(len(x))
     with np.errstate(all="ignore"):
-        polished = least_squares(lambda p: function(x, *p) - y, truth, x_scale="jac", bounds=(-50, np.inf))
+        polished = least_squares(lambda p: logistic5(x, *p) - y, truth, x_scale="jac", bounds=(-50, np.inf))
     return y, 2 * polished.cost * (1 + SLACK)
 
 
 def test_a_valley_without_end_gives_the_limiting_curve():
     x = np.geomspace(0.001, 10, 14)
-    y, optimum = dose_response(five_parameter_logistic, [5, 2, 1, 2, -0.5], x, 0.03, 22)
+    y, optimum = partial_curve([5, 2, 1, 2, -0.5], x, 0.03, 22)
     response = fit(x=x, y=y, model="logistic5")
     assert response["metrics"]["ss_residual"] <= optimum
     assert "not_identifiable" in warning_codes(response)
+
+
+def test_a_good_fit_with_the_wrong_sign_of_an_exponent_is_not_the_end():
+    x = np.geomspace(0.0015, 7, 16)
+    y, optimum = partial_curve([3.8, -2.9, 1.8, 3.3, 1.7], x, 0.012, 3)
+    assert fit(x=x, y=y, model="logistic5")["metrics"]["ss_residual"] <= optimum
+
+
+def test_a_broad_component_does_not_hide_a_sharp_one():
+    def residuals(values):
+        low, high, share, first, steep1, second, steep2 = values
+        steps = share / (1 + (first / x) ** steep1) + (1 - share) / (1 + (second / x) ** steep2)
+        return (low + (high - low) * steps) / y - 1
+
+    x = np.geomspace(1e-4, 100, 21)
+    y = np.array(
+        [4.21, 5.01, 6.27, 8.47, 13.68, 26.05, 40.16, 55.85, 72.28, 76.99, 83.35, 86.0, 86.83, 87.71, 89.66,
+         94.72, 99.0, 106.65, 107.75, 103.83, 107.68]
+    )  # fmt: skip
+    optimum = 2 * least_squares(residuals, [4, 108, 0.8, 0.0075, 1.2, 6, 1.6], x_scale="jac").cost
+    assert fit(x=x, y=y, weights=y**-2, model="biphasic")["metrics"]["ss_residual"] <= optimum * (1 + SLACK)

@@ -96,6 +96,16 @@ class Scout:
             starts.append(self._heats(projection, {**current, name: near}, 4))
         return starts
 
+    def jolt(self, best: Linearisation, factor: float) -> Floats:
+        """The best fit with each size in turn made larger, and smaller.
+
+        These are not scored: with the others held, only a candidate in the old basin would score well.
+        """
+        projection = self.plan.projection
+        powers = np.eye(len(projection.names))[self.plan.sized]
+        values = best.values[:, None] * factor ** np.concatenate([powers, -powers])
+        return np.asarray(np.clip(values, projection.lower, projection.upper))
+
     def flip(self, best: Linearisation) -> Floats:
         """The best fit with each folded parameter in turn given the other sign."""
         projection = self.plan.projection

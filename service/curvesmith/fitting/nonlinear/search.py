@@ -28,6 +28,7 @@ _ROUGH = 1e-7  # the tolerance that tells optima apart
 _FINE = 1e-17  # from which the polish seldom needs to look twice
 _SAME, _ALIKE = 1e-7, 1e-4  # shares of the cost: within which one optimum ties, and two starts agree
 _PATTERN = 2.0  # standard deviations of `pattern_score`
+_JOLTS = (4.0, 2.0, 16.0)  # factors, one for each round
 _TELLING = 15  # degrees of freedom
 _STRONG, _OVERWHELMING = 5.0, 10.0  # standard errors
 
@@ -109,6 +110,8 @@ class Search:
             if terms > 1 and (terms > 2 or round_ > 1):
                 starts.append(scout.build((1, 0, -1)[round_ % 3]))
             starts += scout.vary(before)
+            if size > 2:
+                starts.append(scout.jolt(before, _JOLTS[(round_ - 1) % len(_JOLTS)]))
             agreed = self._race(series, scout, np.concatenate(starts, axis=1), fresh)
 
             best = self._best.take(series)
@@ -228,7 +231,7 @@ class Search:
     def _is_clear(self) -> Flags:
         """Whether the fit leaves only noise, and every parameter has a strong effect beside that noise."""
         best, spare = self._best, self._spare
-        if spare < 5 or self._plan.kinked:
+        if spare < (_TELLING if len(self._plan.names) > 2 else 5) or self._plan.kinked:
             return np.zeros(len(best.cost), bool)
         strong = self._is_strong(_STRONG)
         if self._scout.spectrum is not None:
