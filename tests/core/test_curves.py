@@ -186,3 +186,29 @@ def test_a_curve_whose_terms_cancel_has_an_integral():
         model={"type": "formula", "expression": "a*x^2 + b*x - c*x", "parameters": {"b": {"fixed": 1e9}}},
     )
     assert answer("/v1/integrate", curve=curve, range=[0, 6])["value"] == pytest.approx(72, rel=1e-6)
+
+
+@pytest.mark.parametrize("degree", [3, 4, 6])
+def test_both_ends_of_a_polynomials_interval_lie_on_the_band(degree):
+    x = np.arange(12.0)
+    y = 1 + x + np.random.default_rng(degree).normal(0, 0.1, 12)
+    curve = curve_of(x=x, y=y, model={"type": "polynomial", "degree": degree})
+    for level in np.linspace(3, 10, 8).tolist():
+        [root] = answer("/v1/solve", curve=curve, y=[level])["solutions"][0]["roots"]
+        edges = answer("/v1/predict", curve=curve, x=root["ci"], bands=True)["prediction"]
+        assert [edges["upper"][0], edges["lower"][1]] == pytest.approx([level, level])
+
+
+@pytest.mark.parametrize("model", ["2*x + 1", "linear", "spline", "hat", {"type": "lowess"}])
+def test_a_curve_opens_from_a_store_that_holds_only_doubles(model):
+    curve = curve_of(x=X, y=Y, model=model)
+    doubles = json.loads(json.dumps(curve), parse_int=float)
+    assert answer("/v1/predict", curve=doubles, x=[1.5]) == answer("/v1/predict", curve=curve, x=[1.5])
+    assert (
+        refusal("/v1/predict", curve=curve | {"step": str(curve["step"])}, x=[1.5])["code"]
+        == "invalid_request"
+    )
+
+
+def test_a_range_of_no_width_has_no_area():
+    assert answer("/v1/integrate", curve=curve_of(x=X, y=Y, model="linear"), range=[3, 3])["value"] == 0

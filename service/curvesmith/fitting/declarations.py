@@ -29,5 +29,5 @@ def require_intact(condition: object, fault: str) -> None:
 
 
 def stored_matrix(rows: tuple[tuple[float, ...], ...], name: str) -> Floats:
-    require_intact(rows and len({len(row) for row in rows}) == 1, f"{name} is not a matrix")
-    return np.array(rows, np.float64)
+    require_intact(len({len(row) for row in rows}) <= 1, f"{name} is not a matrix")
+    return np.array(rows, np.float64) if rows else np.empty((0, 0))

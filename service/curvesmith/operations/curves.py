@@ -47,7 +47,10 @@ def solve(call: Call, budget: Budget) -> Reply:
         raise InvalidRequest(
             'interval "confidence" takes y as exact; leave out replicates, sigma and weights.', "/interval"
         )
-    found = crossings.find_crossings(fitted, y, *_ends(request.range, fitted), budget)
+    low, high = _ends(request.range, fitted)
+    if low == high:
+        raise InvalidRequest("The range has no width; its lower end must be below its upper end.", "/range")
+    found = crossings.find_crossings(fitted, y, low, high, budget)
     intervals = crossings.crossing_intervals(
         fitted,
         found.x,
@@ -76,7 +79,8 @@ def solve(call: Call, budget: Budget) -> Reply:
 def integrate(call: Call, budget: Budget) -> Reply:
     request = read_request(call, IntegrateRequest, budget)
     fitted, _ = request.open(budget)
-    value, variance = integral.integrate(fitted, *_ends(request.range, fitted), budget)
+    low, high = _ends(request.range, fitted)
+    value, variance = integral.integrate(fitted, low, high, budget) if low < high else (0.0, 0.0)
     error, interval = np.sqrt(variance), None
     if fitted.uncertainty is not None and np.isfinite(error):
         interval = value + fitted.uncertainty.quantile(fitted.confidence) * error * np.array([-1.0, 1.0])
@@ -85,8 +89,6 @@ def integrate(call: Call, budget: Budget) -> Reply:
 
 def _ends(asked: list[float | str] | None, fitted: FittedCurve) -> tuple[float, float]:
     low, high = (float(end[0]) for end in predictions.range_of(asked, fitted, "/range"))
-    if low == high:
-        raise InvalidRequest("The range has no width; its lower end must be below its upper end.", "/range")
     return low, high
 
 

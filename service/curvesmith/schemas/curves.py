@@ -191,12 +191,13 @@ def checksum(document: dict[str, Any]) -> str:
 def read_curve(sent: Any) -> CurveDocument:
     if not isinstance(sent, dict) or "format" not in sent:
         raise InvalidRequest('curve should be the `curve` of a fit made with "include": ["curve"].', "/curve")
-    if type(sent["format"]) is not int or sent["format"] != FORMAT:
+    if isinstance(sent["format"], bool) or sent["format"] != FORMAT:
         raise InvalidRequest(
             f"This service reads curves of format {FORMAT}. A later format needs a later release.",
             "/curve/format",
         )
-    document: CurveDocument = validate_declared(sent, CurveDocument, "/curve")
+    # Not strictly, as some stores write 1 as 1.0. The checksum catches any other change of type.
+    document: CurveDocument = validate_declared(sent, CurveDocument, "/curve", strict=False)
     require_intact(
         document.checksum == checksum(sent), "its checksum does not match, so a value was changed or rounded"
     )

@@ -58,11 +58,11 @@ def validate(sent: Any, schema: type[Request]) -> Request:
         raise fields_at_fault(error, sent, json_schema(schema)) from None
 
 
-def validate_declared(sent: Any, schema: Any, pointer: str) -> Any:
+def validate_declared(sent: Any, schema: Any, pointer: str, *, strict: bool = True) -> Any:
     """For dataclasses, which pydantic reads strictly only from JSON text."""
     try:
         return _adapter(schema).validate_json(
-            orjson.dumps(sent, option=orjson.OPT_SERIALIZE_NUMPY), strict=True
+            orjson.dumps(sent, option=orjson.OPT_SERIALIZE_NUMPY), strict=strict
         )
     except ValidationError as error:
         raise fields_at_fault(error, sent, json_schema(schema), pointer) from None

@@ -122,5 +122,6 @@ def crossing_intervals(
         # Short steps within the data, so as not to leap over a peak into another root's run.
         reach = reach * np.where(reach < span, 1.4, 4.0)
         going &= (gaps(far) <= 0) & (reach < _FURTHEST * span)
+    endless = gaps(far) <= 0  # asked before narrowing: at the very edge, rounding can give either sign
     near, far = narrow(near, far, lambda at: gaps(at) <= 0)
-    return np.where(gaps(far) > 0, near, np.nan).reshape(-1, 2)
+    return np.where(endless | np.isnan(gaps(far)), np.nan, near).reshape(-1, 2)
