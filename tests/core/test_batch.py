@@ -127,6 +127,24 @@ def test_a_batch_in_which_all_fail_is_still_an_answer():
     assert found["status"] == ["failed"] * 2
 
 
+@pytest.mark.parametrize(
+    ("x", "model", "names"),
+    [
+        ([1, 2], "linear", ["slope", "intercept"]),
+        ({"u": [1, 2], "v": [3, 5]}, "linear", ["u", "v", "intercept"]),
+        ({"t": [1, 2]}, "a*exp(-k*t)", ["a", "k"]),
+        ({"t": [1, 2]}, "power", ["a", "b"]),
+    ],
+)
+def test_a_batch_keeps_its_shape_when_all_fail(x, model, names):
+    found = answer(
+        "/v1/batch", x=x, y=[[None, None]], model=model, predict=True, include=["residuals", "curve"]
+    )
+    BatchResponse.model_validate_json(orjson.dumps(found))
+    assert {each["name"]: each["value"] for each in found["coefficients"]} == {name: [None] for name in names}
+    assert found["predictions"]["y"] == found["residuals"] == [None]
+
+
 @pytest.mark.parametrize("model", ["auto", "polynomial", "hat", "segmented"])
 def test_a_choice_of_names_is_refused(model):
     assert "auto" in refusal("/v1/batch", x=X, y=decays(2), model=model)["detail"]

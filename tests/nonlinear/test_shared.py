@@ -187,3 +187,21 @@ def test_a_thousand_series_need_no_dense_jacobian():
 def test_an_unknown_name_gets_a_suggestion():
     problem = refusal("/v1/batch", x=X, y=[X, X], model="exponential_decay", shared=["rat"])
     assert "'rate'" in problem["detail"]
+
+
+@pytest.mark.parametrize(
+    ("model", "names"), [("linear", ("slope", "intercept")), ("exponential", ("a", "b"))]
+)
+def test_with_every_parameter_fixed_there_is_only_the_misfit(model, names):
+    request = {"x": [1, 2, 3], "model": {"type": model, "parameters": {name: {"fixed": 1} for name in names}}}
+    y = [[1, 2, 3], [2, 3, 5]]
+    overall = answer("/v1/batch", **request, y=y, shared=names[:1])["overall"]
+    assert overall["ss_residual"] == pytest.approx(
+        sum(fit(**request, y=row)["metrics"]["ss_residual"] for row in y)
+    )
+
+
+def test_a_series_with_no_point_to_spare_pays_nothing_for_the_shared():
+    x, y = [[0, 1, 2, 3], [1, 2]], [[1, 2, 3, 4.2], [5, 6]]
+    found = answer("/v1/batch", x=x, y=y, model={"type": "polynomial", "degree": 2}, shared=["c2"])
+    assert found["metrics"]["dof"] == [1, 0]

@@ -71,6 +71,10 @@ class Model(Declared, ABC):
         """Whether `fit` can take these series together. If not, it is given one at a time."""
         return sample.shares_design
 
+    def names(self, sample: Sample, budget: Budget) -> tuple[str, ...]:
+        """The coefficients' names, where the variables alone decide them."""
+        return ()
+
     def has_one_unknown(self, sample: Sample, budget: Budget) -> bool:
         """Whether points at a single x can fix the curve, as in a one-point calibration."""
         return False

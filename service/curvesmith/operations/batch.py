@@ -22,7 +22,7 @@ from curvesmith.fitting.inference.result import Method
 from curvesmith.fitting.observations import Failures, Observations, axis_from_least, choose_axis
 from curvesmith.fitting.sample import Sample
 from curvesmith.operations.calls import Call, Reply, Split
-from curvesmith.operations.intent import features_of, method_of
+from curvesmith.operations.intent import features_of, joined, method_of
 from curvesmith.operations.predictions import require_response_fits
 from curvesmith.operations.replies import json_reply, read_request
 from curvesmith.operations.report import Report, row_numbers
@@ -46,6 +46,7 @@ class _Job:
     method: Method
     axis: Axis
     count: int
+    variables: tuple[str, ...]
     failures: Failures
     groups: list[Observations]
     nearer_axis: Axis | None  # where the origin goes if some series needs it moved
@@ -88,7 +89,16 @@ def batch(call: Call, budget: Budget) -> Reply | Split:
     )
     nearer = axis_from_least(groups) if movable else axis
     bare = request.model_copy(update=dict.fromkeys(("x", "y", "sigma", "weights", "x_sigma")))
-    job = _Job(bare, method_of(request), axis, count, failures, groups, None if nearer == axis else nearer)
+    job = _Job(
+        bare,
+        method_of(request),
+        axis,
+        count,
+        groups[0].variables,
+        failures,
+        groups,
+        None if nearer == axis else nearer,
+    )
     return _start(job, budget)
 
 
@@ -184,7 +194,7 @@ def _finish(job: _Job, parts: list[_Findings], budget: Budget) -> Reply | Split:
     stacks = [stack for part in parts for stack in part.stacks]
     places = [stack.places for stack in stacks]
     answer = _models(job, stacks, failed)
-    answer |= join([stack.sections for stack in stacks], places, failed) or _nothing_fitted(job)
+    answer |= join([stack.sections for stack in stacks], places, failed) or _nothing_fitted(job, budget)
     answer["warnings"] = _warnings(stacks, failed)
     answer["status"] = ["failed" if gone else "ok" for gone in failed.tolist()]
     answer["problems"] = [
@@ -214,11 +224,17 @@ def _warnings(stacks: list[_Stack], failed: Flags) -> list[Section]:
     return [warning | {"indices": places} for warning, places in gathered if len(places)]
 
 
-def _nothing_fitted(job: _Job) -> Section:
-    nulls = [None] * job.count
+def _nothing_fitted(job: _Job, budget: Budget) -> Section:
+    """The usual sections, so that a caller needs no special case."""
+    request, nulls = job.request, [None] * job.count
+    x = joined([np.array([[0.0, 1.0]])] * len(job.variables))
+    names = request.model.names(Sample(x, np.zeros((1, 2)), variables=job.variables), budget)
+    estimates = dict.fromkeys(("value", "stderr", "ci", "p_value"), nulls)
     return {
         "equation": nulls,
-        "coefficients": [],
+        "coefficients": [{"name": name, **estimates} for name in names],
+        **({"predictions": {"y": nulls, "extrapolated": nulls}} if request.predict else {}),
+        **{section: nulls for section in request.include or () if section != "diagnostics"},
         "metrics": {name: nulls for name, field in Metrics.model_fields.items() if field.is_required()},
         "data": {"rows": nulls, "dropped": nulls, "x_range": nulls, "x_origin": job.axis.written_origin},
     }

@@ -52,6 +52,10 @@ class LinearModel(Model):
     def stacks(self, sample: Sample) -> bool:
         return True
 
+    def names(self, sample: Sample, budget: Budget) -> tuple[str, ...]:
+        layout = self.layout(sample, budget)
+        return tuple(layout.names[k] for k in layout.order)
+
     def has_one_unknown(self, sample: Sample, budget: Budget) -> bool:
         return not self.open_choice and self._count_free(self.layout(sample, budget)) <= 1
 

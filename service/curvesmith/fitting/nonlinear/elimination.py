@@ -107,8 +107,8 @@ class Joint(Projection):
                     "The shared parameters were still moving when the steps ran out. "
                     "Bound or fix one, or share fewer."
                 )
-        spare = sum(group.sound.sum() * (group.sample.n - self.own) for group in self.groups) - rank
-        variance = _cost(self.groups) / max(spare, 1)
+        spare = sum(group.sound.sum() * (group.sample.n - self.own) for group in self.groups)
+        variance = _cost(self.groups) / max(spare - rank, 1)
         for group, triangle in zip(self.groups, triangles, strict=True):
             sample, end = group.sample, group.here
             triangle[:, self.own : -1, self.own : -1] = corner
@@ -117,7 +117,8 @@ class Joint(Projection):
             pooled_cost = np.full(sample.series, variance * max(sample.n - len(self.common), 1))
             solution = self.model.solution_at(self.problem, sample, end._replace(cost=pooled_cost))
             solution.fitted[~group.sound] = sample.y[~group.sound]
-            ranks = np.maximum(solution.rank - rank, 0) + rank / max(count, 1)
+            # The shared parameters are paid for with the points that each series has to spare.
+            ranks = np.maximum(solution.rank - rank, 0) + rank * (sample.n - self.own) / max(spare, 1)
             yield replace(solution, rank=ranks, failures=group.failures)
 
     def _search(self, samples: Sequence[Sample]) -> list[Group]:

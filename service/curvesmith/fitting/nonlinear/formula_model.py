@@ -63,6 +63,9 @@ class FormulaBased(Model):
     def stacks(self, sample: Sample) -> bool:
         return True
 
+    def names(self, sample: Sample, budget: Budget) -> tuple[str, ...]:
+        return self.formula(sample, budget).parameters
+
     def has_one_unknown(self, sample: Sample, budget: Budget) -> bool:
         problem = self.problem(sample, budget)
         # A search has nothing to go by at a single x, and may find several solutions.

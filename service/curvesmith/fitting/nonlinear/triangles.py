@@ -68,7 +68,7 @@ def orthogonalise(columns: Floats) -> tuple[Floats, Floats]:
 def _rescale(columns: Floats, squares: Floats, extreme: Flags) -> Floats:
     """Bring the columns whose squares leave float64 to a size near 1. Powers of two change no digit."""
     chosen = columns[extreme]
-    peaks = np.abs(chosen).max(axis=1)
+    peaks = np.abs(chosen).max(axis=1, initial=0)
     scales = np.ones(squares.shape)
     scales[extreme] = np.ldexp(1.0, np.frexp(peaks)[1] - 1)
     columns[extreme] = chosen = chosen / scales[extreme][:, None]
