@@ -48,6 +48,10 @@ def fit(
         with progress_bar("Fitting", None):
             selection = _select(session.read_file(data, form), data)
             request = method.request_fields() | _weight_rule(data) | selection.fields()
+            if as_csv and isinstance(request.get("predict"), dict):
+                raise typer.BadParameter(
+                    "it prints the file's rows; use --save and `predict` for others", param_hint="--csv"
+                )
             at_the_data = {"predict": True} if as_csv else {}
             result = client.fit(model=chosen_model, **_without_unseen(request | at_the_data, service))
             if plot:

@@ -80,6 +80,7 @@ def plot(
     client: Caller, /, x: Any, y: Any, model: Model | Sequence[Model] = "auto", **options: Any
 ) -> Job[bytes]:
     """The fit as an image, with a panel each for a list of models. `plot={"format": "png"}` styles it."""
+    model = options.pop("models", None) or model
     field = "model" if isinstance(model, str | Mapping) else "models"
     (response,) = yield Round([Request("/v1/plot", {**_points(x, y), field: model, **given(options)})])
     return response.content

@@ -74,7 +74,7 @@ def _name(model: Model) -> str:
 def _caption(fit: Fit, data: Points, request: PlotRequest) -> str:
     parts = []
     if (r_squared := _metric(fit, "r_squared")) is not None:
-        past_its_nines = int(np.clip(2 - np.log10(abs(1 - r_squared)), 4, 10)) if r_squared < 1 else 1
+        past_its_nines = int(np.clip(2 - np.log10(abs(1 - r_squared)), 4, 10)) if r_squared < 1 else 4
         parts.append(f"R² = {r_squared:#.{past_its_nines}g}")
     if (chi_squared := _metric(fit, "reduced_chi_squared")) is not None:
         parts.append(f"reduced χ² = {chi_squared:.3g}")

@@ -87,7 +87,8 @@ class Canvas:
             # A leap from beyond one edge to beyond the other is a pole, not a stroke of the curve.
             x[1:][(np.minimum(y[1:], y[:-1]) < 0) & (np.maximum(y[1:], y[:-1]) > 1)] = np.nan
             self._draw_curve(x, np.where(trace.outside, np.nan, y), trace.label, "-")
-            self._draw_curve(x, np.where(_with_ends(trace.outside), y, np.nan), "Extrapolated", "--")
+            beyond = _with_ends(trace.outside & ~np.isnan(y))
+            self._draw_curve(x, np.where(beyond, y, np.nan), "Extrapolated", "--")
         level = f"{100 * confidence:.6g}%"
         if trace.confidence:
             self._draw_band(x, trace.confidence, "confidence", level, alpha=0.25, zorder=_CONFIDENCE)
