@@ -35,6 +35,16 @@ TRAPS = {
         {"c": 1, "A": 2, "t": 3.217, "tau": 2},
         np.linspace(0, 10, 50_000),
     ),
+    "a square wave": Trap(
+        "A*sign(sin(w*x + p)) + c", {"A": 1, "w": 7.3, "p": -2.4, "c": 0.4}, np.linspace(0, 10, 1300)
+    ),
+    "a jump whose place also shapes the curve after it": Trap(
+        "a + v*x + step(x - t)*(h + p*log(1 + max(x - t, 0)/tau))",
+        {"a": -5, "v": 2.9, "t": 14.8, "h": 11, "p": 5, "tau": 0.3},
+        np.sort(np.random.default_rng(0).uniform(5, 20, 900)),
+        noise=0.05,
+        seed=20,
+    ),
     "a wave that is periodic in x^2": Trap(
         "a + b*cos(k*x^2 + p)", {"a": 1, "b": 0.3, "k": 3.7, "p": 1}, np.linspace(0, 10, 600)
     ),
@@ -57,6 +67,14 @@ def check(trap):
 @pytest.mark.parametrize("name", TRAPS)
 def test_reaches_the_optimum(name):
     check(TRAPS[name])
+
+
+@pytest.mark.parametrize(("highest", "warned"), [(10, False), (4.975, True)])
+def test_points_on_the_wrong_side_of_a_jump_are_reported(highest, warned):
+    x = np.linspace(0, 10, 400)
+    y = (x > 5) + 0.02 * np.random.default_rng(0).standard_normal(len(x))
+    model = {"type": "formula", "expression": "a + h*step(x - t)", "parameters": {"t": {"max": highest}}}
+    assert ("poor_fit" in warning_codes(fit(x=x, y=y, model=model))) == warned
 
 
 def logistic5(x, base, span, asymmetry, ec50, hill):

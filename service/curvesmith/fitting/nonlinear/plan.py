@@ -7,14 +7,15 @@ import numpy as np
 
 from curvesmith.fitting.formula.derivatives import differentiate
 from curvesmith.fitting.formula.program import Program
-from curvesmith.fitting.formula.tree import ZERO, Node, walk
+from curvesmith.fitting.formula.tree import ZERO, Node, apply, substitute, symbol, walk
 from curvesmith.fitting.nonlinear.anchors import Anchor, find_anchors
 from curvesmith.fitting.nonlinear.mirrors import Mirror, find_mirrors
 from curvesmith.fitting.nonlinear.parameters import UNBOUNDED
 from curvesmith.fitting.nonlinear.projection import Projection
 from curvesmith.fitting.nonlinear.separation import ELAPSED, Separation
 
-_KINKS = frozenset({"abs", "sign", "step", "min", "max"})
+_JUMPS = frozenset({"sign", "step"})
+_KINKS = _JUMPS | {"abs", "min", "max"}
 _MODULI = frozenset({"sqrt", "hypot", "abs"})
 
 
@@ -68,10 +69,31 @@ class Plan:
         return [k for k, name in enumerate(self.names) if name in places & inside]
 
     @cached_property
-    def jumps(self) -> list[Anchor]:
-        """The places at which the curve jumps. No slope leads a descent from one gap in x to the next."""
-        inside = self._inside(("step", "sign"))
+    def jumps(self) -> list[Node]:
+        return find_jumps(self._roots, self.variables)
+
+    @cached_property
+    def jump_places(self) -> list[Anchor]:
+        inside = self._inside(_JUMPS)
         return [each for each in self.anchors if each.kind == "location" and each.name in inside]
+
+    @cached_property
+    def jump_arguments(self) -> Program:
+        return Program([jump.operands[0] for jump in self.jumps])
+
+    @cached_property
+    def jump_widths(self) -> list[str]:
+        return [f"#width{k}" for k in range(len(self.jumps))]
+
+    @cached_property
+    def softened(self) -> Projection:
+        """With a smooth rise in place of each jump, as wide as its variable in `jump_widths` says."""
+        rises = {
+            jump: apply("expit" if jump.operation == "step" else "tanh", jump.operands[0] / symbol(width))
+            for jump, width in zip(self.jumps, self.jump_widths, strict=True)
+        }
+        columns = [(substitute(column, rises), bounds) for column, bounds in self.separation.columns]
+        return Projection(substitute(self.separation.offset, rises), columns, self.separation.nonlinear)
 
     def _inside(self, operations: Collection[str]) -> set[str]:
         return {name for node in walk(self._roots) if node.operation in operations for name in node.names}
@@ -137,6 +159,11 @@ class Plan:
 
     def _names_in(self, node: Node) -> frozenset[str]:
         return node.names - self.variables
+
+
+def find_jumps(roots: Sequence[Node], variables: frozenset[str]) -> list[Node]:
+    """The steps and signs that a parameter moves."""
+    return [node for node in walk(roots) if node.operation in _JUMPS and node.names - variables]
 
 
 def _factors(roots: Sequence[Node]) -> list[Node]:

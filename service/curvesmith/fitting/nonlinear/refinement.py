@@ -1,4 +1,4 @@
-"""The last gains, where a descent stops short of the optimum beside it: in a valley, at a kink or a jump."""
+"""The last gains, where a descent stops short of the optimum beside it: in a valley, or at a kink."""
 
 from functools import partial
 
@@ -6,13 +6,13 @@ import numpy as np
 
 from curvesmith.fitting.arrays import Floats, Ints
 from curvesmith.fitting.budget import Budget
-from curvesmith.fitting.nonlinear.descent import CAUTIOUS, descend, is_stationary
+from curvesmith.fitting.nonlinear.descent import descend, is_stationary
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.projection import Linearisation, Projection
 from curvesmith.fitting.nonlinear.scout import Scout
 
 _WORTHWHILE = 1e-7  # a share of the cost
-_MOST_HOPS = _MOST_LEAPS = 12
+_MOST_LEAPS = 12
 _LEAPS = np.array([0.0, 1, 3, 9])  # as multiples of the last advance
 
 
@@ -60,20 +60,3 @@ def slide(scout: Scout, best: Linearisation, series: Ints) -> None:
         worthwhile = ranks.min(axis=1) < best.cost[series] * (1 - _WORTHWHILE)
         best.put(series[better], end.take(better))
         series = series[worthwhile]
-
-
-def place_jumps(scout: Scout, best: Linearisation, series: Ints) -> None:
-    """Thinned points tell only between which two cells a jump lies. Find its gap among all of them."""
-    for row in series[np.isfinite(best.cost[series]), None]:
-        alone = scout.again(row, 0)
-        for _ in range(_MOST_HOPS):
-            before = best.cost[row[0]]
-            for anchor in scout.plan.jumps:
-                start = alone.hop(anchor, best.take(row))
-                end = descend(
-                    scout.plan.projection, alone.points, start, scout.budget, steps=20, damping=CAUTIOUS
-                ).end
-                if end.cost[0] < best.cost[row[0]] * (1 - _WORTHWHILE):
-                    best.put(row, end)
-            if best.cost[row[0]] == before:
-                break

@@ -7,7 +7,7 @@ import numpy as np
 
 from curvesmith.fitting.arrays import Floats, Ints, lone
 from curvesmith.fitting.budget import CALL_WORK, Budget
-from curvesmith.fitting.nonlinear.anchors import LEVEL, SCALE, Anchor
+from curvesmith.fitting.nonlinear.anchors import LEVEL
 from curvesmith.fitting.nonlinear.descent import CAUTIOUS, descend
 from curvesmith.fitting.nonlinear.draws import draw
 from curvesmith.fitting.nonlinear.plan import Plan
@@ -70,14 +70,14 @@ class Scout:
             end = descend(stage, points, starts, self.budget, tolerance=1e-4, steps=8, damping=CAUTIOUS).end
             end = end.take(_RIVALS * rows + end.cost.reshape(-1, _RIVALS).argmin(axis=1))
             if len(stage.names) < len(self.plan.names):
-                held, (scout, residuals) = _as_candidates(stage, end), scout._after(stage, end)
+                held, (scout, residuals) = as_candidates(stage, end), scout._after(stage, end)
         return end.values[:, None]
 
     def vary(self, best: Linearisation) -> list[Floats]:
         """The best fit with each component in turn drawn anew: in its old place, or where more is needed."""
         if not (self.plan.components or self.plan.kinked):
             return []
-        projection, current = self.plan.projection, _as_candidates(self.plan.projection, best)
+        projection, current = self.plan.projection, as_candidates(self.plan.projection, best)
         scout, residuals = self._after(projection, best)
         beside = tangents(projection, self.few, best.values) if len(projection.columns) > 1 else None
         starts = []
@@ -111,21 +111,6 @@ class Scout:
         projection = self.plan.projection
         signs = 1 - 2 * np.eye(len(projection.names))[self.plan.folded]
         return np.asarray(np.clip(best.values[:, None] * signs, projection.lower, projection.upper))
-
-    def hop(self, anchor: Anchor, best: Linearisation) -> Floats:
-        """The best fit of a lone series, with a jump moved to the best of some gaps in all the points."""
-        projection, (measure, solve) = self.plan.projection, anchor.programs
-        current = _as_candidates(projection, best)
-        known = {**current, **self.points.x}
-        self.budget.spend(10 * CALL_WORK + 30 * self.points.n)
-        places = np.unique(solve.run(known | {SCALE.name: measure.run(known)[0]})[0])
-        here = current[anchor.name].ravel()
-        gaps = np.append((places[1:] + places[:-1]) / 2, here)
-        gaps = np.unique(np.clip(gaps[np.isfinite(gaps)], *self.plan.separation.nonlinear[anchor.name]))
-        hops = np.geomspace(1, len(gaps), 2 * len(gaps).bit_length()).astype(np.intp)
-        chosen = np.unique(np.clip(np.searchsorted(gaps, here) + np.append(hops, -hops), 0, len(gaps) - 1))
-        values = {**current, anchor.name: gaps[chosen][None, :, None]}
-        return replace(self, few=self.points)._heats(projection, values, 1)[:, 0]
 
     def spectrum_after(self, projection: Projection, fit: Linearisation) -> Spectrum | None:
         """The periodogram of what a fit leaves over."""
@@ -196,7 +181,7 @@ def _vertex(values: Floats, costs: Floats, best: Floats) -> Floats:
     return np.asarray(best * np.exp(choose(between, foot, 0.0)))
 
 
-def _as_candidates(projection: Projection, fit: Linearisation) -> Candidates:
+def as_candidates(projection: Projection, fit: Linearisation) -> Candidates:
     return dict(zip(projection.names, fit.values.T[:, :, None, None], strict=True))
 
 

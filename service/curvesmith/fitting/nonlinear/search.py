@@ -14,11 +14,12 @@ from curvesmith.fitting.arrays import Flags, Floats, Ints, blocks, take_series
 from curvesmith.fitting.budget import CALL_WORK, Budget
 from curvesmith.fitting.likelihood import pattern_score
 from curvesmith.fitting.nonlinear.descent import CAUTIOUS, UNDAMPED, Descent, descend, is_stationary
+from curvesmith.fitting.nonlinear.jumps import place_jumps
 from curvesmith.fitting.nonlinear.parameters import UNBOUNDED
 from curvesmith.fitting.nonlinear.plan import Plan
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.projection import Linearisation
-from curvesmith.fitting.nonlinear.refinement import place_jumps, pursue, slide
+from curvesmith.fitting.nonlinear.refinement import pursue, slide
 from curvesmith.fitting.nonlinear.scout import Scout
 from curvesmith.fitting.nonlinear.spectrum import first_spectrum
 from curvesmith.fitting.nonlinear.thinning import stand_in
@@ -69,8 +70,8 @@ class Search:
                 self._press_on(unclear[part])
         if self._plan.folded:
             self._race(every, scout, scout.flip(self._best))
-        if self._plan.jumps and scout.few is not scout.points:
-            place_jumps(scout, self._best, every)
+        if self._plan.jumps:
+            place_jumps(scout, self._best)
         return self._best
 
     def _first_effort(self) -> tuple[int, int, int]:

@@ -11,6 +11,7 @@ from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.covariance import DenseCovariance
 from curvesmith.fitting.errors import FitError, NotConverged, Notice, OriginTooFar, OutsideDomain
 from curvesmith.fitting.nonlinear.descent import is_stationary
+from curvesmith.fitting.nonlinear.jumps import leaves_points_behind
 from curvesmith.fitting.nonlinear.optimum import Optimum, find_optimum
 from curvesmith.fitting.nonlinear.parameters import parameter_notices
 from curvesmith.fitting.nonlinear.points import Points
@@ -41,6 +42,10 @@ _UNSETTLED = (
 _NO_BETTER_THAN_CHANCE = (
     "The curve explains no more than a search would find in pure noise. The feature may be absent, or "
     "faster or narrower than these points can show; if you know about where it is, give a start or bounds."
+)
+_WRONG_SIDE = (
+    "Some points lie on the wrong side of a jump in the curve. Either the data does not switch as cleanly as "
+    "the formula says, or the jump is misplaced; if you know about where it is, give a start or bounds."
 )
 _ROUNDED = (
     "The formula's terms cancel so far that rounding shows in the curve. Set x_origin to about the least x, "
@@ -91,6 +96,10 @@ class Verdict:
         if np.count_nonzero(self._rounded):
             yield Notice("ill_conditioned", _ROUNDED, self._rounded)
         n, size = self.points.n, len(self.problem.bounds)
+        if self.problem.plan.jumps and n >= size + 10:
+            behind = leaves_points_behind(self.problem.whole, self.points, self.end)
+            if np.count_nonzero(behind):
+                yield Notice("poor_fit", _WRONG_SIDE, behind)
         if (self.problem.plan.waves or self.problem.plan.locates) and n >= size + 10:
             # The best of about n frequencies or places gains 2·ln n from noise, and each parameter a little.
             gain = n * np.log(self._spread / self.end.cost)
