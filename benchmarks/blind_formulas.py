@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 import sympy
 from scipy.optimize import curve_fit, least_squares
-from scipy.special import voigt_profile
+from scipy.special import lambertw, voigt_profile
 
 from benchmarks.fitter import URL_HELP, fitter
 
@@ -27,6 +27,7 @@ SETS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 SLACK = 1e-6  # relative, on the sum of squares
 FUNCTIONS = [
     {"max": np.maximum, "min": np.minimum, "step": lambda u: np.heaviside(u, 1), "voigt": voigt_profile},
+    {"lambertw": lambda u: lambertw(u).real},
     "scipy",
     "numpy",
 ]

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from scipy.optimize import least_squares
+from scipy.special import lambertw
 
 from benchmarks.blind_formulas import SLACK, Trial, compiled
-from tests.service import fit, warning_codes
+from tests.service import coefficients, fit, warning_codes
 
 
 class Trap(NamedTuple):
@@ -75,6 +76,17 @@ def test_points_on_the_wrong_side_of_a_jump_are_reported(highest, warned):
     y = (x > 5) + 0.02 * np.random.default_rng(0).standard_normal(len(x))
     model = {"type": "formula", "expression": "a + h*step(x - t)", "parameters": {"t": {"max": highest}}}
     assert ("poor_fit" in warning_codes(fit(x=x, y=y, model=model))) == warned
+
+
+def test_a_parameter_is_sized_from_another_place_when_the_likeliest_misleads():
+    def logarithm(a, r, i):  # i is a term of the sum, yet millions of times smaller than y
+        return np.log(a / r * lambertw(i * r / a * np.exp((x + i * r) / a)).real - i)
+
+    x, truth = np.linspace(0.1, 1, 50), np.array([0.03, 18, 5e-9])
+    logs = logarithm(*truth) + 0.02 * np.random.default_rng(0).standard_normal(len(x))
+    polished = least_squares(lambda ratios: logarithm(*ratios * truth) - logs, np.ones(3), ftol=1e-14)
+    response = fit(x=x, y=np.exp(logs), model="a/r*lambertw(i*r/a*exp((x + i*r)/a)) - i", fit_scale="log")
+    assert list(coefficients(response).values()) == pytest.approx(polished.x * truth, rel=1e-4)
 
 
 def logistic5(x, base, span, asymmetry, ec50, hill):

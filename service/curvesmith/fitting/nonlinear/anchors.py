@@ -28,7 +28,7 @@ _DOUBT: dict[Kind, float] = {
     "angle": 2, "share": 3, "level": 4, "free": 9,
 }  # fmt: skip
 _GUESSED_UNIT = 10  # the doubt that comes of taking an unknown factor for 1
-_LEEWAY = 0.5  # how much more doubt each further answer may overlook
+_LEEWAY = 0.5  # the doubt that the second answer may overlook; it doubles with each further one
 _MOST_OCCURRENCES = 6
 _SUMS = ("+", "-", "negate")
 _WAVES = ("sin", "cos", "tan", "sec", "csc", "cot", "sinc", "j0", "j1")
@@ -63,7 +63,7 @@ def find_anchors(
     for root in roots:
         for name, path in _occurrences(root, paths):
             paths[name].append((path, root is roots[-1]))
-    random, leeway = Random(len(earlier)), _LEEWAY * len(earlier)
+    random, leeway = Random(len(earlier)), _LEEWAY * (2 ** len(earlier) // 2)
     worn = Counter((anchor.name, anchor.kind) for answer in earlier for anchor in answer)
     anchors: dict[str, Anchor] = {}
     found: dict[str, tuple[float, Anchor]] = {}
