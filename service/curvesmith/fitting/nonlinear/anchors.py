@@ -9,23 +9,34 @@ formula, and parameters that were drawn earlier, are part of `unit`, so no unit 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from random import Random
 from typing import Literal
 
 from curvesmith.fitting.formula.program import Program
 from curvesmith.fitting.formula.tree import ONE, ZERO, Node, apply, number, substitute, symbol, terms, walk
+from curvesmith.fitting.nonlinear.dimensions import natural_sizes
 
 SCALE, LEVEL = symbol("#scale"), symbol("#level")  # the level is y
 
 Kind = Literal[
-    "wave", "exponent", "location", "pole", "portion", "argument", "angle", "share", "level", "free"
+    "wave",
+    "exponent",
+    "location",
+    "pole",
+    "portion",
+    "correction",
+    "argument",
+    "angle",
+    "share",
+    "level",
+    "free",
 ]
 Path = tuple[tuple[Node, int], ...]  # from a symbol up to the root: each node, and which operand led to it
 
 _DOUBT: dict[Kind, float] = {
-    "wave": 0, "exponent": 0, "location": 0.5, "pole": 1, "portion": 1, "argument": 1,
-    "angle": 2, "share": 3, "level": 4, "free": 9,
+    "wave": 0, "exponent": 0, "location": 0.5, "pole": 1, "portion": 1, "correction": 0.25,
+    "argument": 1, "angle": 2, "share": 3, "level": 4, "free": 9,
 }  # fmt: skip
 _GUESSED_UNIT = 10  # the doubt that comes of taking an unknown factor for 1
 _LEEWAY = 0.5  # the doubt that the second answer may overlook; it doubles with each further one
@@ -68,12 +79,15 @@ def find_anchors(
     anchors: dict[str, Anchor] = {}
     found: dict[str, tuple[float, Anchor]] = {}
     stale = list(names)
+    sizes = cache(lambda: natural_sizes(roots, names, variables, LEVEL))
     while len(anchors) < len(names):
         climber = _Climber(frozenset(names) - set(anchors), frozenset(variables))
         for name in stale:
             options = [Anchor(name, "free", ONE, SCALE, 99)]
             for path, is_y in paths[name][:_MOST_OCCURRENCES]:
                 options += climber.climb(name, path, is_y)
+            if min(each.doubt for each in options) > _GUESSED_UNIT and name in sizes():
+                options.append(Anchor(name, "level", sizes()[name], SCALE, _GUESSED_UNIT))
             best = min(
                 options, key=lambda each: each.doubt + worn[name, each.kind] + leeway * random.random()
             )
@@ -235,6 +249,8 @@ class _Climber:
             inner = [sized[operand] for operand in node.operands if operand in sized]
             if self.unknown.isdisjoint(node.names):
                 sized[node] = node
+            elif node.operation == "exp" and self.unknown & node.names == {term.name} and inner:
+                sized[node] = apply("exp", *inner)  # a parameter in front of its own exponential
             elif inner and node.operation in (*_SUMS, "min", "max"):
                 sized[node] = inner[0]
             elif (
@@ -276,6 +292,9 @@ class _Climber:
         elif not self._varies(term.unit) and self._varies(rest):
             rest -= self._exponent_for_y(term.name, above, is_y) or ZERO  # a is the amplitude in exp(a + b·x)
         anchor = self._against(term, -rest, _must_not_vanish(above))
+        in_phase = any(node.operation in _WAVES for node, _ in above)
+        if in_phase and anchor.kind == "location" and rest.is_number and self._varies(term.unit):
+            yield term.anchor("correction", anchor.reference)
         shifts = (part for _, part in parts if not self._varies(part))
         if self._varies(rest) and any(self.unknown & part.names for part in shifts):
             # In x - centre - gap only one of the two lies among the x, and the other is counted from it.

@@ -148,6 +148,14 @@ def _portion(balance: Floats, deal: Dealer) -> Floats:
     return _between(0.05, 20, mixture.place) * mixture.signs * least
 
 
+def _correction(balance: Floats, deal: Dealer) -> Floats:
+    """In a phase of many turns, a term can matter that is everywhere a thousandth of the rest."""
+    mixture = deal(0.5, 0.5)
+    sizes = np.abs(balance)
+    least = _least_positive(sizes, sizes.max(axis=2, keepdims=True))
+    return _between(1e-3, 3, mixture.place) * mixture.signs * least
+
+
 def _level(balance: Floats, deal: Dealer) -> Floats:
     mixture = deal(0.5, 0.35, 0.15)
     astray = _between(0.03, 30, mixture.place * 7 % 1)  # for what the other terms add
@@ -157,12 +165,14 @@ def _level(balance: Floats, deal: Dealer) -> Floats:
 def _near_balance(balance: Floats, mixture: Mixture) -> Floats:
     """The terms cancel within the data, just below it or just above it; or they add, and are comparable."""
     least, most = balance[..., :1], balance[..., -1:]
-    beyond = (most - least) * _between(0.003, 5, mixture.place)
+    # One end may be all but infinite, as 1/x is near 0, and then the range says nothing about the other.
+    middle, beyond = balance[..., balance.shape[2] // 2, None], _between(0.003, 5, mixture.place)
+    below, above = (np.minimum(most - least, 8 * half) * beyond for half in (middle - least, most - middle))
     sizes = np.abs(balance)
     largest = sizes.max(axis=2, keepdims=True)
     size = _between(_least_positive(sizes, largest) / 3, largest * 10, mixture.place)
     inside, adding = _quantiles(balance, mixture.place), np.copysign(size, -(least + most))
-    return mixture.choose(inside, least - beyond, most + beyond, adding)
+    return mixture.choose(inside, least - below, most + above, adding)
 
 
 def _wave(unit: Floats, deal: Dealer, spectrum: Spectrum | None) -> Floats:
@@ -202,6 +212,7 @@ _SCALES: dict[Kind, Callable[[Floats, Dealer], Floats]] = {
     "free": _free,
     "share": _share,
     "portion": _portion,
+    "correction": _correction,
     "level": _level,
     "location": lambda balance, deal: _near_balance(balance, deal(0.8, 0.07, 0.07, 0.06)),
     "pole": lambda balance, deal: _near_balance(balance, deal(0.15, 0.17, 0.17, 0.51)),
