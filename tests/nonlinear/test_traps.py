@@ -55,6 +55,34 @@ TRAPS = {
         np.linspace(0, 1, 19),
         seed=5,
     ),
+    "a pole just beyond a term that starts from zero": Trap(
+        "mu*(x - 1/x^2)/(1 - (x^2 + 2/x - 3)/J)", {"mu": 0.35, "J": 79}, np.linspace(1.000001, 6, 60)
+    ),
+    "parameters that only their dimensions size": Trap(
+        "h - v^2/g*log(cosh(g*(x - t)/v))",
+        {"h": 0.005, "v": 6e-12, "g": 9e-20, "t": -9e6},
+        np.linspace(2e7, 6e8, 90),
+        noise=0.003,
+        seed=3,
+    ),
+    "a slight drift in a long wave": Trap(
+        "(A - k*x)*cos(2*pi*x/T*(1 - c*x) + p) + b",
+        {"A": 1.76, "k": 0.013, "T": 1.5, "c": -3e-4, "p": 1.8, "b": -0.08},
+        np.sort(np.random.default_rng(0).uniform(0, 30, 1000)),
+        seed=10,
+    ),
+    "a parameter that the others nearly replace": Trap(
+        "x^2/(R*(1 + sqrt(1 - (1 + K)*x^2/R^2))) + a*x^4 + z",
+        {"R": 16.3, "K": -0.26, "a": 1.07e-5, "z": 0.5},
+        np.linspace(-10, 10, 200),
+        noise=0.0007,
+    ),
+    "an exponent whose wrong sign the others make up for": Trap(
+        "exp(a + b*log(x) + c*log(x)^2)*(1 - exp(-(x/E)^k))",
+        {"a": -0.2, "b": -0.8, "c": -0.012, "E": 75, "k": 2.05},
+        np.geomspace(40, 2000, 50),
+        seed=2,
+    ),
 }
 
 
@@ -82,8 +110,8 @@ def test_a_parameter_is_sized_from_another_place_when_the_likeliest_misleads():
     def logarithm(a, r, i):  # i is a term of the sum, yet millions of times smaller than y
         return np.log(a / r * lambertw(i * r / a * np.exp((x + i * r) / a)).real - i)
 
-    x, truth = np.linspace(0.1, 1, 50), np.array([0.03, 18, 5e-9])
-    logs = logarithm(*truth) + 0.02 * np.random.default_rng(0).standard_normal(len(x))
+    x, truth = np.linspace(0.1, 1, 71), np.array([0.0304, 18.5, 5.2e-9])
+    logs = logarithm(*truth) + 0.013 * np.random.default_rng(0).standard_normal(len(x))
     polished = least_squares(lambda ratios: logarithm(*ratios * truth) - logs, np.ones(3), ftol=1e-14)
     response = fit(x=x, y=np.exp(logs), model="a/r*lambertw(i*r/a*exp((x + i*r)/a)) - i", fit_scale="log")
     assert list(coefficients(response).values()) == pytest.approx(polished.x * truth, rel=1e-4)

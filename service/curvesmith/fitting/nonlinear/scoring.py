@@ -22,6 +22,13 @@ Candidates: TypeAlias = Mapping[str, Floats]  # each (1 or series, 1 or count, 1
 _LEAST_BLOCK = 4  # candidates: more than one, so that a column's shape says whether it varies
 
 
+def constant_cost(points: Points) -> Floats:
+    y, roots = points.y, points.roots
+    mean = y.mean(axis=1) if roots is None else np.vecdot(y, roots**2) / np.vecdot(roots, roots)
+    centred = points.weigh(y - mean[:, None])
+    return np.asarray(np.vecdot(centred, centred))
+
+
 def tangents(projection: Projection, points: Points, values: Floats) -> Floats:
     """An orthonormal basis, (series, vectors, n), of all that small changes to a fit can do."""
     stack = projection.stack(points, values)

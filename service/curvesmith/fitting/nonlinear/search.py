@@ -20,6 +20,7 @@ from curvesmith.fitting.nonlinear.plan import Plan
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.projection import Linearisation
 from curvesmith.fitting.nonlinear.refinement import pursue, slide
+from curvesmith.fitting.nonlinear.scoring import constant_cost
 from curvesmith.fitting.nonlinear.scout import Scout
 from curvesmith.fitting.nonlinear.spectrum import first_spectrum
 from curvesmith.fitting.nonlinear.thinning import stand_in
@@ -31,6 +32,7 @@ _SAME, _ALIKE = 1e-7, 1e-4  # shares of the cost: within which one optimum ties,
 _PATTERN = 2.0  # standard deviations of `pattern_score`
 _JOLTS = (4.0, 2.0, 16.0)  # factors, one for each round
 _TELLING = 15  # degrees of freedom
+_SLIGHT = 0.01  # of the spread of y
 _STRONG, _OVERWHELMING = 5.0, 10.0  # standard errors
 
 
@@ -223,18 +225,23 @@ class Search:
 
     def _is_strong(self, errors: float) -> Flags:
         """Whether every parameter that has a size is so many standard errors from zero."""
-        best = self._best
-        effects = (best.triangle.diagonal(0, 1, 2) * best.values).take(self._plan.sized, axis=1)
-        return np.asarray(
-            (effects * effects > (errors**2 / max(self._spare, 1) * best.cost)[:, None]).all(axis=1)
-        )
+        return self._least_effect() > errors**2 / max(self._spare, 1) * self._best.cost
+
+    def _least_effect(self) -> Floats:
+        """The squared change in the curve from the weakest parameter's own size, as the others adapt."""
+        effects = (self._best.triangle.diagonal(0, 1, 2) * self._best.values).take(self._plan.sized, axis=1)
+        return np.asarray((effects * effects).min(axis=1, initial=np.inf))
 
     def _is_clear(self) -> Flags:
         """Whether the fit leaves only noise, and every parameter has a strong effect beside that noise."""
         best, spare = self._best, self._spare
-        if spare < (_TELLING if len(self._plan.names) > 2 else 5) or self._plan.kinked:
+        # Three parameters can hide a wrong optimum from few points, and make up for an exponent's wrong sign.
+        supple = len(self._plan.names) > 2 and (spare < _TELLING or self._plan.two_sided)
+        if spare < 5 or supple or self._plan.kinked:
             return np.zeros(len(best.cost), bool)
         strong = self._is_strong(_STRONG)
         if self._scout.spectrum is not None:
             strong &= self._scout.spectrum.stands_out
+        # Where the others make up for nearly all of a parameter, they can do so at a second optimum too.
+        strong &= self._least_effect() > _SLIGHT**2 * constant_cost(self._scout.few)
         return is_stationary(self._projection, best) & strong & ~self._has_pattern(self._scout, best)

@@ -18,6 +18,7 @@ from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.problem import Problem
 from curvesmith.fitting.nonlinear.projection import Linearisation
 from curvesmith.fitting.nonlinear.rowwise import largest
+from curvesmith.fitting.nonlinear.scoring import constant_cost
 from curvesmith.fitting.sample import Sample
 
 _FARTHEST_EXPONENT = 345.0  # an amplitude beyond e to this power has a variance beyond float64
@@ -130,11 +131,7 @@ class Verdict:
 
     @cached_property
     def _spread(self) -> Floats:
-        """The cost of a constant."""
-        y, roots = self.points.y, self.points.roots
-        mean = y.mean(axis=1) if roots is None else np.vecdot(y, roots**2) / np.vecdot(roots, roots)
-        centred = self.points.weigh(y - mean[:, None])
-        return np.asarray(np.vecdot(centred, centred))
+        return constant_cost(self.points)
 
     @cached_property
     def _rounded(self) -> Flags:
