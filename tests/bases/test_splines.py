@@ -104,3 +104,9 @@ def test_features_a_few_points_wide_get_the_knots_they_need(signal):
     x = np.sort(rng.uniform(0, 1, 1000))
     found = fit(x=x, y=signal(x) + rng.normal(0, 0.001, 1000), model="spline")
     assert np.abs(found["predictions"]["y"] - signal(x)).max() < 0.01
+
+
+@pytest.mark.parametrize("n", [10, 12, 20])
+def test_a_clean_wave_on_few_points_is_followed(n):
+    x = np.arange(float(n))
+    assert predicted(fit(x=x, y=np.sin(x).round(2), model="spline")) == pytest.approx(np.sin(x), abs=0.05)

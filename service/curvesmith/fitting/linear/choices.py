@@ -153,7 +153,7 @@ class Judge:
             ss_residual[[edge]], rank[[edge]] = assess(grid[[edge]])
             tame_scores = self.gcv(ss_residual, rank)[: edge + 1]
             calm = int(tame_scores.argmin())
-            if tame_scores[calm] - scores[dip] < self._doubt(rank[dip], rank[calm]):
+            if tame_scores[calm] - scores[dip] < self._doubt(rank[dip], rank[calm], share=0):
                 return float(tame_scores[calm]), float(np.exp(grid[calm]))
         score, best = close_in(lambda logs: self.gcv(*assess(logs)), grid, scores, dip)
         return score, float(np.exp(best))
@@ -181,12 +181,12 @@ class Judge:
                     break
         return ss_residual, rank
 
-    def _doubt(self, rank: Floats, simpler: Floats | float = 0.0) -> Floats:
+    def _doubt(self, rank: Floats, simpler: Floats | float = 0.0, share: float = 1 / 8) -> Floats:
         """How far a GCV score may fall below a simpler fit's by chance. It is large near interpolation."""
         n = self.scatter.sample.n
-        spread = (
-            2 * np.maximum(rank - simpler, 0) / (np.maximum(n - rank, 0.5) * np.maximum(n - simpler, 0.5))
-        )
+        # As the penalty vanishes so does n - rank, but the score still averages the roughest components.
+        left = np.maximum(n - rank, max(n * share, 0.5))
+        spread = 2 * np.maximum(rank - simpler, 0) / (left * np.maximum(n - simpler, 0.5))
         return np.asarray(2.5 * np.sqrt(spread))
 
 
