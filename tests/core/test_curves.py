@@ -212,3 +212,12 @@ def test_a_curve_opens_from_a_store_that_holds_only_doubles(model):
 
 def test_a_range_of_no_width_has_no_area():
     assert answer("/v1/integrate", curve=curve_of(x=X, y=Y, model="linear"), range=[3, 3])["value"] == 0
+
+
+def test_a_roots_interval_stops_where_the_band_first_leaves_y():
+    y = [0, 0.8, 2.6, 2, 0.2, -1.6, -2.5, -0.6, 0.4]
+    curve = curve_of(x=list(range(9)), y=y, model={"type": "polynomial", "degree": 3})
+    for root in answer("/v1/solve", curve=curve, y=[1], interval="confidence")["solutions"][0]["roots"]:
+        band = answer("/v1/predict", curve=curve, grid=200, range=root["ci"], bands=True)["confidence"]
+        assert max(band["lower"]) <= 1 + 1e-9
+        assert min(band["upper"]) >= 1 - 1e-9

@@ -10,6 +10,7 @@ from curvesmith.fitting.inference.fitted import FittedCurve, Scatter
 from curvesmith.fitting.inference.prediction import band
 from curvesmith.fitting.inference.survey import LEVEL, Survey, narrow, survey
 
+_CHECKS = 256  # in one span of the data
 _FURTHEST = 1e6  # spans of the data: an interval that is still open there has no end
 
 
@@ -121,7 +122,15 @@ def crossing_intervals(
         near, far = np.where(going, far, near), np.where(going, x + direction * reach, far)
         # Short steps within the data, so as not to leap over a peak into another root's run.
         reach = reach * np.where(reach < span, 1.4, 4.0)
-        going &= (gaps(far) <= 0) & (reach < _FURTHEST * span)
+        # The band also pinches near each point, so a long step is checked on the way.
+        pieces = int(np.clip(np.abs(far - near)[going].max() * _CHECKS / span, 1, _CHECKS))
+        way = np.linspace(near, far, pieces + 1)
+        left = ~(gaps(way[1:]) <= 0)
+        leaves, step = going & left.any(axis=0), left.argmax(axis=0)
+        near, far = (
+            np.where(leaves, way[step + k, np.arange(len(x))], end) for k, end in enumerate((near, far))
+        )
+        going &= ~leaves & (reach < _FURTHEST * span)
     endless = gaps(far) <= 0  # asked before narrowing: at the very edge, rounding can give either sign
     near, far = narrow(near, far, lambda at: gaps(at) <= 0)
     return np.where(endless | np.isnan(gaps(far)), np.nan, near).reshape(-1, 2)
