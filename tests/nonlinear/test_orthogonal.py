@@ -166,3 +166,44 @@ def test_is_refused_with_a_robust_loss_or_shared_parameters():
         refusal("/v1/batch", x=X, y=[y, y], model="logistic", shared=["rate"], **ERRORS)["code"]
         == "invalid_request"
     )
+
+
+def test_a_peak_whose_flank_is_all_steep_still_settles():
+    x = [
+        0.098,
+        0.098,
+        0.096,
+        0.145,
+        0.088,
+        0.038,
+        0.123,
+        0.158,
+        0.178,
+        0.163,
+        0.191,
+        0.39,
+        0.438,
+        0.714,
+        1.092,
+    ]
+    y = [
+        1.139,
+        1.141,
+        1.14,
+        1.146,
+        1.155,
+        1.172,
+        1.206,
+        1.237,
+        1.339,
+        1.543,
+        2.087,
+        3.559,
+        5.914,
+        2.867,
+        1.003,
+    ]
+    found = fit(x=x, y=y, sigma=0.005, x_sigma=0.037, model="gaussian")
+    assert coefficients(found) == pytest.approx(
+        {"height": 5.3, "center": 0.5, "sigma": 0.15, "offset": 1}, rel=0.1
+    )

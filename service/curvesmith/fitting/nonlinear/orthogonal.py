@@ -41,10 +41,15 @@ def fit_orthogonal(model: "FormulaBased", sample: Sample, budget: Budget) -> Sol
         )
     problem = model.problem(sample, budget)
     rough = model.fit(replace(sample, x_sigma=None), budget)
-    distances = _Distances(problem, sample, rough.curve.coefficients[:, problem.free], budget)
+    ordinary = rough.curve.coefficients[:, problem.free]
+    distances = _Distances(problem, sample, ordinary, budget)
     start = model.fit(distances.tangent(), budget)
     distances.values, failures = start.curve.coefficients[:, problem.free], dict(start.failures)
-    for index in distances.minimise([index for index in range(sample.series) if index not in failures]):
+    if astray := distances.minimise([index for index in range(sample.series) if index not in failures]):
+        # The tangent sample all but drops the points on a steep flank, which can mislead its fit.
+        distances.values[astray], distances.shifts[astray] = ordinary[astray], 0
+        astray = distances.minimise(astray)
+    for index in astray:
         failures[index] = NotConverged(
             "The fit with errors in x did not settle. Check that x_sigma is in the unit of x and small "
             "beside the curve's features, or fix a parameter."
