@@ -153,3 +153,11 @@ def test_a_robust_fit_settles_where_its_scale_would_cycle():
     assert weights[10] == 0
     weighted = fit(x=x, y=y, model="logistic4", weights=weights)
     assert coefficients(found) == pytest.approx(coefficients(weighted), rel=1e-6)
+
+
+@pytest.mark.parametrize(("spacing", "swings"), [(np.linspace, False), (np.geomspace, True)])
+def test_a_curve_that_may_swing_between_its_points_says_so(spacing, swings):
+    x = spacing(0.001, 1, 20)
+    y = np.sin(3 * x) + np.random.default_rng(0).normal(0, 0.02, 20)
+    found = fit(x=x, y=y, model={"type": "polynomial", "degree": 7})
+    assert ("ill_conditioned" in warning_codes(found)) == swings

@@ -17,6 +17,7 @@ _PATTERN_UNEVEN = 2.0  # the same pattern must also stand out when each pair set
 _TREND = 3.3  # standard deviations, two-sided, for each of two trends
 _CHI_TAIL = 0.002
 _CHI_RATIO = 1.2  # a sigma within about 10% of the scatter is right enough, however many points prove it off
+_SPARSE, _SWING = 5, 10  # points a coefficient, up to which the curve is checked between them; errors
 _NEGLIGIBLE = 1e-10  # residuals this small beside y are rounding, which has patterns of its own
 
 
@@ -54,6 +55,14 @@ def check(fit: Fit) -> Iterator[Notice]:
             "The scatter changes along the curve, so the errors and bands are unreliable. "
             'Send sigma or weights (such as "1/y^2"), or use fit_scale "log".',
         )
+    if sample.x.ndim == 2 and 2 < sample.n <= _SPARSE * fit.solution.rank.max():
+        told = any(notice.code == "ill_conditioned" for notice in fit.solution.notices)
+        yield from _notice(
+            sizable & _may_swing(fit) & (not told),
+            "ill_conditioned",
+            f"Between some points the curve is over {_SWING} times less certain than a reading, and may "
+            "swing there. Use fewer coefficients, or add points in the gaps.",
+        )
     if sample.known_variance and not fit.method.scale_errors and fit.robustness is None:
         yield from _sigma_mismatch(sums["misfit"], dof)
 
@@ -61,6 +70,14 @@ def check(fit: Fit) -> Iterator[Notice]:
 def _notice(series: Flags, code: str, message: str) -> Iterator[Notice]:
     if np.count_nonzero(series):
         yield Notice(code, message, np.atleast_1d(series))
+
+
+def _may_swing(fit: Fit) -> Flags:
+    sample = fit.rows.sample
+    x = sample.in_order(sample.x)
+    middles = (x[:, 1:] + x[:, :-1]) / 2
+    variances = np.fmax.reduce(fit.curve.unit_variances(middles, fit.curve.curve.values(middles)), axis=1)
+    return np.asarray(variances * (1 if sample.weights is None else sample.weights.min(axis=1)) > _SWING**2)
 
 
 def _in_order(fit: Fit) -> tuple[Floats, Floats, Floats]:
