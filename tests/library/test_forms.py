@@ -48,3 +48,24 @@ def test_a_models_own_bound_yields_to_the_user():
     assert warning_codes(fit(x=EVEN, y=y, model="michaelis_menten")) >= {"not_identifiable"}
     model = {"type": "michaelis_menten", "parameters": {"km": {"min": -100}}}
     assert coefficients(fit(x=EVEN, y=y, model=model)) == pytest.approx({"vmax": 2, "km": -14})
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("bounds", [{"top": {"max": 100}}, {"bottom": {"min": 0}}])
+@pytest.mark.parametrize("model", ["logistic4", "sigmoid"])
+def test_a_bound_on_a_plateau_is_not_met_by_exchanging_the_two(model, bounds, sign):
+    doses, y = np.geomspace(0.01, 100, 9), [-3, -2, 5, 20, 52, 80, 97, 103, 104][::sign]
+    x = doses if model == "logistic4" else np.log(doses)
+    bounded = fit(x=x, y=y, model={"type": model, "parameters": bounds})
+    held = {name: {"fixed": next(iter(bound.values()))} for name, bound in bounds.items()}
+    expected = fit(x=x, y=y, model={"type": model, "parameters": held})
+    assert coefficients(bounded) == pytest.approx(coefficients(expected), rel=1e-6)
+    assert "at_bound" in warning_codes(bounded)
+
+
+@pytest.mark.parametrize(("name", "most"), [("frequency", 0.15), ("amplitude", 1.5)])
+def test_a_max_is_not_met_by_a_sign_that_makes_no_difference(name, most):
+    x = np.arange(12.0)
+    found = fit(x=x, y=2 * np.sin(x), model={"type": "sine", "parameters": {name: {"max": most}}})
+    assert coefficients(found)[name] == most
+    assert "at_bound" in warning_codes(found)

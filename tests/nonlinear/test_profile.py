@@ -119,3 +119,20 @@ def test_each_series_of_a_batch_gets_its_own():
 def test_is_refused_with_errors_in_x():
     problem = refusal(x=X, y=DECAY, model="power", sigma=0.1, x_sigma=0.1, intervals="profile")
     assert problem["code"] == "invalid_request"
+
+
+def test_an_end_is_open_if_another_valley_stays_under_the_limit():
+    x = [0.02, 0.5081, 0.5174, 0.5191, 0.7712, 0.7807, 1.0114, 1.02]
+    y = [1.457, 4.755, 4.488, 4.904, 5.844, 5.149, 5.987, 5.326]
+    found = fit(x=x, y=y, model="logistic4", intervals="profile")
+    limit = found["metrics"]["ss_residual"] * (1 + stats.t.ppf(0.975, 4) ** 2 / 4)
+    held = fit(x=x, y=y, model={"type": "logistic4", "parameters": {"bottom": {"fixed": -1}}})
+    assert held["metrics"]["ss_residual"] < limit
+    assert coefficients(found, "ci")["bottom"][0] is None
+
+
+def test_an_amplitude_that_leaves_float64_does_not_end_a_rates_interval():
+    x = [0.02, 0.0217, 0.0262, 0.0383, 0.0708, 0.158, 0.392, 1.02]
+    y = [5.25, 5.8, 8.09, 3.15, 5.92, 4.89, 3.09, 1.03]
+    found = fit(x=x, y=y, model="exponential_decay", weights="1/y^2", intervals="profile")
+    assert coefficients(found, "ci")["rate"][0] is None

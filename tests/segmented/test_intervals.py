@@ -51,4 +51,17 @@ def test_a_lines_profile_ends_where_the_best_break_reaches_the_limit(name):
 def test_a_break_that_the_data_does_not_need_has_no_bounds():
     x = np.arange(40)
     response = segmented(x, x + 0.3 * (-1.0) ** x, 2, intervals="profile")
-    assert coefficients(response, "ci")["break1"] is None
+    assert coefficients(response, "ci")["break1"] == [None, None]
+
+
+def test_a_breaks_profile_spans_every_position_that_fits():
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        x = np.sort(
+            np.concatenate([rng.uniform(0, 0.03, 6), rng.uniform(0.05, 0.3, 9), rng.uniform(0.7, 1, 15)])
+        )
+        y = joined_lines(x, [1.4, 1], [0.8], 0) + rng.normal(0, 0.06, 30)
+        response = segmented(x, y, 2, intervals="profile")
+        low, high = coefficients(response, "ci")["break1"]
+        fitting = [at for at in x[1:-1] if ss_residual(x, y, [at]) < limit_of(response)]
+        assert all((low is None or low <= at) and (high is None or at <= high) for at in fitting)

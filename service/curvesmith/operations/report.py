@@ -104,9 +104,8 @@ class Report:
         found = estimate(
             self.fit, self.request.derived or {}, self.request.intervals == "profile", self.budget
         )
-        # Without an error there is no interval at all, as opposed to one with open ends.
-        absent = np.isnan(found.errors)
-        absent = absent & np.isnan(found.intervals).all(axis=2) if np.count_nonzero(absent) else absent
+        # No interval at all, as opposed to one with open ends.
+        absent = np.isnan(found.intervals[..., 0])
         columns = zip(
             found.names,
             found.values.T,

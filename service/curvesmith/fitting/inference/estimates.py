@@ -18,7 +18,7 @@ _SIDES = np.array([-1.0, 1.0])
 
 @dataclass(frozen=True)
 class Estimates:
-    """Arrays are (series, names); NaN stands for undefined."""
+    """Arrays are (series, names); NaN stands for undefined, and an open end is infinite."""
 
     names: tuple[str, ...]
     values: Floats
@@ -79,7 +79,8 @@ def _profiled(fit: Fit, estimates: Estimates, rise: Floats, budget: Budget) -> E
     ends = solution.model.profile(fit.rows.sample, solution, np.nan_to_num(rise), budget)
     if ends is None:
         return estimates
-    ends = np.where(np.isnan(rise)[:, None, None], np.nan, ends)
+    undefined = np.isnan(rise)[:, None] | [name in solution.fixed for name in solution.names]
+    ends = np.where(undefined[..., None], np.nan, np.where(np.isnan(ends), _SIDES * np.inf, ends))
     return replace(
         estimates, intervals=np.concatenate([ends, estimates.intervals[:, len(solution.names) :]], axis=1)
     )

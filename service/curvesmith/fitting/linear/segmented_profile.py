@@ -17,6 +17,7 @@ _OUTWARD = np.concatenate(
     [[0], np.geomspace(1e-8, 0.05, 12), np.linspace(0.1, 1, 10)]
 )  # of the way to the end
 _BETWEEN = np.linspace(0, 1, 7)
+_STOPS = 48
 _NARROWINGS = 4
 _WIDENINGS = 40
 
@@ -29,6 +30,12 @@ def break_intervals(cells: Cells, breaks: Floats, limit: float, budget: Budget) 
     ends = cells.x[np.where(walks % 2, which - count - 1, which + 1)]
     positions = breaks[which, None] + (ends - breaks[which])[:, None] * _OUTWARD
     positions[:, -1] = ends
+    # The dips follow the points, which may crowd into a small part of the way.
+    places = np.linspace(cells.x.searchsorted(breaks[which]), cells.x.searchsorted(ends), _STOPS, axis=1)
+    stops = np.interp(places, np.arange(cells.count), cells.x)
+    stops = stops.clip(np.minimum(breaks[which], ends)[:, None], np.maximum(breaks[which], ends)[:, None])
+    side = np.where(walks % 2, 1, -1)[:, None]
+    positions = side * np.sort(side * np.hstack([positions, stops]), axis=1)
     origins, met = np.repeat(breaks[:, None], len(walks), axis=1), [breaks[:, None]]
     bounds = np.full(len(walks), np.nan)
     for _ in range(_NARROWINGS + 1):

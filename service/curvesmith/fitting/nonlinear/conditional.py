@@ -7,7 +7,7 @@ import numpy as np
 from curvesmith.fitting.arrays import Flags, Floats
 from curvesmith.fitting.budget import CALL_WORK, Budget
 from curvesmith.fitting.nonlinear.descent import descend
-from curvesmith.fitting.nonlinear.optimum import follow_optimum
+from curvesmith.fitting.nonlinear.optimum import find_optimum, follow_optimum
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.problem import Problem
 from curvesmith.fitting.nonlinear.projection import Linearisation
@@ -30,8 +30,8 @@ class Conditional:
         bounds = {name: pair for name, pair in problem.bounds.items() if name not in self.names}
         self._rest = replace(problem, formula=formula, bounds=bounds, starts={})
 
-    def optimum(self, sample: Sample, start: Floats) -> Linearisation:
-        """In all the free parameters, at the optimum nearest to `start`, (series, free parameters)."""
+    def optimum(self, sample: Sample, start: Floats, *, search: bool = False) -> Linearisation:
+        """In all the free parameters, at the optimum nearest to `start` or, with `search`, at the best."""
         variables, count = self._rest.formula.variables, len(sample.variables)
         size = sample.y.size * len(variables)
         self.budget.spend(30 * CALL_WORK + size, memory=8 * size)
@@ -40,6 +40,10 @@ class Conditional:
         columns[count:] = start.T[self.held, :, None]
         widened = replace(sample, x=np.moveaxis(columns, 0, 2), variables=variables)
         values = start.copy()
-        values[:, ~self.held] = follow_optimum(self._rest, widened, start[:, ~self.held], self.budget).values
+        if search and self._rest.plan.names:
+            found = find_optimum(self._rest, widened, self.budget)
+        else:
+            found = follow_optimum(self._rest, widened, start[:, ~self.held], self.budget)
+        values[:, ~self.held] = found.values
         points = Points.of(sample)
         return descend(self.problem.whole, points, values, self.budget, tolerance=1e-16, free=~self.held).end

@@ -8,7 +8,7 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.arrays import Flags, Floats
 from curvesmith.fitting.budget import CALL_WORK, Budget
 from curvesmith.fitting.covariance import Covariance, DenseCovariance
 from curvesmith.fitting.declarations import option
@@ -60,6 +60,10 @@ class FormulaBased(Model):
         """Other coefficients of the same curves, for the equivalences that `Symmetries` cannot see."""
         return coefficients
 
+    def evasions(self, problem: Problem, coefficients: Floats, budget: Budget) -> tuple[Flags, Floats] | None:
+        """The series that meet their bounds only under exchanged names, and starts under the right ones."""
+        return None
+
     def stacks(self, sample: Sample) -> bool:
         return True
 
@@ -107,7 +111,14 @@ class FormulaBased(Model):
         return covariance_of(problem, points, end)[0]
 
     def profile(self, sample: Sample, solution: Solution, rise: Floats, budget: Budget) -> Floats:
-        return profile_intervals(self.problem(sample, budget), sample, solution, rise, budget)
+        problem = self.problem(sample, budget)
+
+        def plain(values: Floats) -> Floats:
+            coefficients = self.simplify(problem, values, budget)
+            evades, _ = self.evasions(problem, coefficients, budget) or (np.zeros(1, bool), None)
+            return np.where(evades[:, None], np.nan, coefficients[:, problem.free])
+
+        return profile_intervals(problem, sample, solution, rise, plain, budget)
 
     def fit_shared(self, samples: Sequence[Sample], shared: Sequence[str], budget: Budget) -> list[Solution]:
         return fit_together(self, samples, shared, budget)
@@ -155,7 +166,11 @@ class FormulaBased(Model):
         )
 
     def _polish(self, problem: Problem, sample: Sample, optimum: Optimum, budget: Budget) -> Solution:
-        plain = self.simplify(problem, optimum.values, budget)[:, problem.free]
+        coefficients = self.simplify(problem, optimum.values, budget)
+        plain = coefficients[:, problem.free]
+        if (found := self.evasions(problem, coefficients, budget)) and (rows := found[0].nonzero()[0]).size:
+            end = descend(problem.whole, Points.of(sample.take(rows)), found[1][rows], budget).end
+            plain[rows], optimum.cost[rows] = end.values, end.cost + end.blur(1)
         descent = descend(problem.whole, Points.of(sample), plain, budget, steps=_POLISH_STEPS)
         return self._conclude(problem, sample, optimum, descent, budget)
 
@@ -208,4 +223,11 @@ def _pose(
     own: tuple[tuple[str, Bounds], ...],
     log_scale: bool,
 ) -> Problem:
-    return Problem(formula, *resolve(formula.parameters, dict(given), dict(own)), log_scale)
+    problem = Problem(formula, *resolve(formula.parameters, dict(given), dict(own)), log_scale)
+    # Where the sign makes no difference, as for a frequency, a lone max would be met by going negative.
+    sizes = {
+        name: (0.0, high)
+        for name, (low, high) in problem.bounds.items()
+        if low == -np.inf and 0 < high < np.inf and problem.symmetries.is_signless(name)
+    }
+    return replace(problem, bounds={**problem.bounds, **sizes}) if sizes else problem

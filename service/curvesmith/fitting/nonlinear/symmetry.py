@@ -81,6 +81,17 @@ class Symmetries:
             values = self._reorder(values, family)
         return self._allowed(values, self._wrap(values)) if self._phases else values
 
+    def is_signless(self, name: str) -> bool:
+        """Whether a negative value can always be made positive, by changing only what has no bounds."""
+        place = self._names.index(name)
+        limited = np.isfinite(self._lower) | (self._upper <= 0)
+        limited[self._phases] |= np.isfinite(self._upper[self._phases])
+        return not self._starts[place] < 0 and any(
+            pivot == place
+            and not (limited[signs < 0].any() or any(limited[self._phases[k]] for k in shifted))
+            for pivot, signs, shifted in self._changes
+        )
+
     def relabellings(self, values: Floats) -> list[Floats]:
         """The same curves, with each family's components moved round by one place, by two, and so on."""
         others = []

@@ -1,6 +1,6 @@
 """Dose-response curves, enzyme kinetics and binding isotherms. x is a dose, not its logarithm."""
 
-from curvesmith.fitting.nonlinear.library.entry import FRACTION, Entry, exchange, positive
+from curvesmith.fitting.nonlinear.library.entry import FRACTION, Entry, exchange, positive, top_above_bottom
 
 _LEVELS = {"bottom": "The lower plateau.", "top": "The upper plateau."}
 _ENDS = {"baseline": "The response at zero dose.", "plateau": "The response at a saturating dose."}
@@ -20,7 +20,7 @@ ENTRIES = {
     ),
     "logistic4": Entry(
         "The four-parameter logistic (4PL) of assays and dose-response. Zero doses are allowed. "
-        "Where a fixed, bounded or shared hill runs against the data, top and bottom trade places.",
+        "Where hill is fixed, shared or kept to a sign that runs against the data, top and bottom trade places.",
         "bottom + (top - bottom)/(1 + (ec50/x)^hill)",
         _LEVELS | {"ec50": _EC50, "hill": "The steepness; negative when the response falls with the dose."},
         positive("ec50"),
@@ -29,7 +29,7 @@ ENTRIES = {
             "ec90": ("ec50*9^(1/abs(hill))", "The dose that gives 90% of the effect."),
             "span": ("top - bottom", "The distance between the plateaus."),
         },
-        (exchange("top - bottom", ("top", "bottom"), hill="-hill"),),
+        (top_above_bottom("hill"),),
     ),
     "logistic5": Entry(
         "The five-parameter logistic (5PL): a 4PL that is not symmetric, written in terms of its true EC50.",

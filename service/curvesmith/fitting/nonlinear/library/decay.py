@@ -99,7 +99,7 @@ ENTRIES = {
         {
             "peak_x": (_PEAK_TIME, "The x of the peak."),
             "peak_y": (f"dose*exp(-elimination*{_PEAK_TIME})", "y at the peak."),
-            "half_life": ("log(2)/elimination", "The half-life of the tail."),
+            "half_life": ("log(2)/min(absorption, elimination)", "The half-life of the tail."),
             "area": ("dose/elimination", "The area under the curve from x = 0 on."),
         },
         (

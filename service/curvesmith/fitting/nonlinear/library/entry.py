@@ -19,6 +19,7 @@ class Twin:
 
     when_negative: str
     instead: Mapping[str, str]  # name: formula in the old coefficients
+    defining: bool = False  # the names mean this form and no other, so a user's bounds are bounds on it
 
 
 @dataclass(frozen=True)
@@ -42,3 +43,7 @@ def positive(*names: str) -> dict[str, tuple[float, float]]:
 def exchange(when_negative: str, *pairs: tuple[str, str], **others: str) -> Twin:
     """The twin in which the names of each pair trade values."""
     return Twin(when_negative, dict(pairs) | {second: first for first, second in pairs} | others)
+
+
+def top_above_bottom(slope: str) -> Twin:
+    return Twin("top - bottom", {"top": "bottom", "bottom": "top", slope: f"-{slope}"}, defining=True)

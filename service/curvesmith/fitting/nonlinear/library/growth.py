@@ -1,6 +1,6 @@
 """Growth to a limit, and steps between two levels."""
 
-from curvesmith.fitting.nonlinear.library.entry import Entry, exchange, positive
+from curvesmith.fitting.nonlinear.library.entry import Entry, positive, top_above_bottom
 
 _CAPACITY = "The level that growth ends at."
 _RATE = "The growth rate per unit of x; negative for a curve that runs from the capacity to zero."
@@ -30,7 +30,7 @@ ENTRIES = {
             "max_slope": ("(top - bottom)*rate/4", _STEEPEST),
             "rise_time": ("log(81)/abs(rate)", "The x it takes to go from 10% to 90% of the step."),
         },
-        twins=(exchange("top - bottom", ("top", "bottom"), rate="-rate"),),
+        twins=(top_above_bottom("rate"),),
     ),
     "erf_step": Entry(
         "A step blurred by a Gaussian: a knife-edge scan, a diffusion front, a probit curve.",

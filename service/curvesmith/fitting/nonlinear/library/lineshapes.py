@@ -159,6 +159,7 @@ ENTRIES = {
             Twin(
                 "amplitude",
                 {"amplitude": "-amplitude*q^2", "q": "-1/q", "offset": "offset + amplitude*(1 + q^2)"},
+                defining=True,
             ),
         ),
     ),

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.arrays import Flags, Floats
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.formula.formula import Formula, parse
 from curvesmith.fitting.model import Description
 from curvesmith.fitting.nonlinear.formula_model import FormulaBased
 from curvesmith.fitting.nonlinear.library import ENTRIES, FAMILIES
-from curvesmith.fitting.nonlinear.library.entry import Entry
+from curvesmith.fitting.nonlinear.library.entry import Entry, Twin
 from curvesmith.fitting.nonlinear.parameters import Bounds
 from curvesmith.fitting.nonlinear.problem import Problem
 from curvesmith.fitting.sample import Sample
@@ -48,21 +48,44 @@ class EntryBased(FormulaBased):
         return {name: formula for name, (formula, _) in self.entry.derived.items()}
 
     def plain_form(self, problem: Problem, coefficients: Floats, budget: Budget) -> Floats:
-        def evaluate(text: str) -> Floats:
-            known = dict(zip(problem.names, coefficients.T, strict=True))
-            return parse(text, (), budget.limits, "/model").evaluate(known)
-
         for twin in self.entry.twins:
-            wanted = evaluate(twin.when_negative) < 0
-            if np.count_nonzero(wanted):
-                other = np.stack([evaluate(twin.instead.get(name, name)) for name in problem.names], axis=1)
-                values = other[:, problem.free]
-                wanted &= (other == coefficients)[:, ~problem.free].all(axis=1) & np.isfinite(values).all(
-                    axis=1
-                )
-                wanted &= ((values >= problem.whole.lower) & (values <= problem.whole.upper)).all(axis=1)
+            if found := _twins(twin, problem, coefficients, budget):
+                wanted, other = found
+                wanted &= (_within_bounds(problem, other) == other).all(axis=1)
                 coefficients = np.where(wanted[:, None], other, coefficients)
         return coefficients
+
+    def evasions(self, problem: Problem, coefficients: Floats, budget: Budget) -> tuple[Flags, Floats] | None:
+        for twin in self.entry.twins if problem.whole.bounded else ():
+            if twin.defining and (found := _twins(twin, problem, coefficients, budget)):
+                evades, other = found
+                starts = _within_bounds(problem, other)
+                # Bounds that rule the plain form out, as one on the sign of a slope does, ask for the other.
+                evades &= _evaluate(twin.when_negative, problem, starts, budget) > 0
+                evades &= ((other != -coefficients) | (starts * other > 0)).all(axis=1)
+                return evades, starts[:, problem.free]
+        return None
+
+
+def _evaluate(text: str, problem: Problem, coefficients: Floats, budget: Budget) -> Floats:
+    known = dict(zip(problem.names, coefficients.T, strict=True))
+    return parse(text, (), budget.limits, "/model").evaluate(known)
+
+
+def _twins(twin: Twin, problem: Problem, coefficients: Floats, budget: Budget) -> tuple[Flags, Floats] | None:
+    """The series whose twin is the plainer form and keeps the fixed values, and the twins; None for none."""
+    wanted = _evaluate(twin.when_negative, problem, coefficients, budget) < 0
+    if not np.count_nonzero(wanted):
+        return None
+    formulas = (twin.instead.get(name, name) for name in problem.names)
+    other = np.stack([_evaluate(text, problem, coefficients, budget) for text in formulas], axis=1)
+    return wanted & (other == coefficients)[:, ~problem.free].all(axis=1) & np.isfinite(other).all(
+        axis=1
+    ), other
+
+
+def _within_bounds(problem: Problem, coefficients: Floats) -> Floats:
+    return problem.complete(np.clip(coefficients[:, problem.free], problem.whole.lower, problem.whole.upper))
 
 
 @dataclass(frozen=True, kw_only=True)
