@@ -83,6 +83,11 @@ TRAPS = {
         np.geomspace(40, 2000, 50),
         seed=2,
     ),
+    "a modulation that empties its carrier": Trap(
+        "A*sin(w*x + m*sin(v*x + q) + p)",
+        {"A": 1.1, "w": 38.2, "m": 2.45, "v": 4, "q": 0.5, "p": 0.2},
+        np.linspace(0, 10, 760),
+    ),
 }
 
 
@@ -115,6 +120,13 @@ def test_a_parameter_is_sized_from_another_place_when_the_likeliest_misleads():
     polished = least_squares(lambda ratios: logarithm(*ratios * truth) - logs, np.ones(3), ftol=1e-14)
     response = fit(x=x, y=np.exp(logs), model="a/r*lambertw(i*r/a*exp((x + i*r)/a)) - i", fit_scale="log")
     assert list(coefficients(response).values()) == pytest.approx(polished.x * truth, rel=1e-4)
+
+
+def test_a_jump_that_fits_anywhere_in_its_gap_is_put_in_the_middle():
+    x = np.linspace(0, 10, 101)
+    y = (x > 3.33) * np.exp(-x / 2) + 0.002 * np.random.default_rng(0).standard_normal(len(x))
+    response = fit(x=x, y=y, model="c + A*step(x - t)*exp(-(x - t)/tau)")
+    assert coefficients(response)["t"] == pytest.approx(3.35, abs=0.01)
 
 
 def logistic5(x, base, span, asymmetry, ec50, hill):

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from itertools import permutations
 
 import numpy as np
 
 from curvesmith.fitting.formula.derivatives import differentiate
 from curvesmith.fitting.formula.program import Program
 from curvesmith.fitting.formula.tree import ZERO, Node, apply, substitute, symbol, walk
-from curvesmith.fitting.nonlinear.anchors import Anchor, find_anchors
+from curvesmith.fitting.nonlinear.anchors import SCALE, Anchor, find_anchors
 from curvesmith.fitting.nonlinear.mirrors import Mirror, find_mirrors
 from curvesmith.fitting.nonlinear.parameters import UNBOUNDED
 from curvesmith.fitting.nonlinear.projection import Projection
@@ -105,6 +106,23 @@ class Plan:
         if len(unit.names) != 1 or not unit.names <= self.variables:
             return None
         return Program([unit]) if differentiate(unit, *unit.names).names else None
+
+    @cached_property
+    def modulations(self) -> list[tuple[str, str]]:
+        """Pairs of frequencies in one unit, where the second is that of a wave in the first one's phase."""
+        phases = [node.operands[0] for node in walk(self._roots) if node.operation in ("sin", "cos")]
+        nested = [
+            (outer.names - inner.names, inner.names)
+            for outer in phases
+            for inner in walk([outer])
+            if inner in phases
+        ]
+        return [
+            (carrier.name, other.name)
+            for carrier, other in permutations(self.waves, 2)
+            if (carrier.reference, carrier.value, other.value) == (other.reference, SCALE, SCALE)
+            and any(carrier.name in outer and other.name in inner for outer, inner in nested)
+        ]
 
     @cached_property
     def phases(self) -> Program:

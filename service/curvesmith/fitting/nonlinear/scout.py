@@ -20,6 +20,7 @@ from curvesmith.fitting.nonlinear.spectrum import Spectrum, find_spectrum
 _PROBES = 24
 _VARIANTS = 5
 _NEIGHBOURS = np.array([0, -1, 1, -2, 2])
+_SIDEBANDS = np.array([-2, -1, 1, 2])
 _RIVALS = 3  # starts for each new or redrawn component
 
 
@@ -94,6 +95,21 @@ class Scout:
             far = scout._draw(128, _without(current, frozenset({name})))[name]
             near = current[name] + (far - current[name]) * np.geomspace(1e-3, 1, 128)[:, None]
             starts.append(self._heats(projection, {**current, name: near}, 4))
+        return starts
+
+    def retune(self, best: Linearisation) -> list[Floats]:
+        """A strong modulation empties its carrier's line, so the best fit may have taken a sideband for it.
+
+        Move the carrier by whole steps of the modulation, or of half of it, and draw the rest anew.
+        """
+        current, starts = as_candidates(self.plan.projection, best), []
+        count = 60 * len(_SIDEBANDS)
+        steps, halves = np.resize(_SIDEBANDS, count)[:, None], np.repeat([1, 0.5], count // 2)[:, None]
+        for carrier, modulation in self.plan.modulations:
+            spacing = current[modulation] * halves
+            held = {modulation: spacing, carrier: current[carrier] + steps * spacing}
+            held = {name: np.clip(held[name], *self.plan.separation.nonlinear[name]) for name in held}
+            starts.append(self._heats(self.plan.projection, self._draw(count, held), 4))
         return starts
 
     def jolt(self, best: Linearisation, factor: float) -> Floats:

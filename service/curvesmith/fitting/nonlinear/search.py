@@ -112,7 +112,7 @@ class Search:
             starts = [scout.fresh(count, fresh // 2, {}), other.guided(count, fresh // 2, before)]
             if terms > 1 and (terms > 2 or round_ > 1):
                 starts.append(scout.build((1, 0, -1)[round_ % 3]))
-            starts += scout.vary(before)
+            starts += scout.vary(before) + scout.retune(before)
             if size > 2:
                 starts.append(scout.jolt(before, _JOLTS[(round_ - 1) % len(_JOLTS)]))
             agreed = self._race(series, scout, np.concatenate(starts, axis=1), fresh)
