@@ -25,12 +25,15 @@ from benchmarks.fitter import URL_HELP, fitter
 
 SETS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 SLACK = 1e-6  # relative, on the sum of squares
-FUNCTIONS = [
-    {"max": np.maximum, "min": np.minimum, "step": lambda u: np.heaviside(u, 1), "voigt": voigt_profile},
-    {"lambertw": lambda u: lambertw(u).real},
-    "scipy",
-    "numpy",
-]
+FUNCTIONS = {
+    "max": np.maximum,
+    "min": np.minimum,
+    "step": lambda u: np.heaviside(u, 1),
+    "ln": np.log,
+    "coth": lambda u: 1 / np.tanh(u),
+    "lambertw": lambda u: lambertw(u).real,
+    "voigt": voigt_profile,
+}
 
 
 @cache
@@ -38,7 +41,9 @@ def compiled(formula: str, arguments: tuple[str, ...]) -> Callable:
     """The formula as a NumPy function, by way of SymPy, so that the truth owes nothing to our parser."""
     names = {name: sympy.Function(name) for name in re.findall(r"([A-Za-z]\w*)\(", formula)}
     names |= {name: sympy.Symbol(name) for name in arguments}
-    return sympy.lambdify(sympy.symbols(arguments), sympy.sympify(formula, names), FUNCTIONS)
+    return sympy.lambdify(
+        sympy.symbols(arguments), sympy.sympify(formula, names), [FUNCTIONS, "scipy", "numpy"]
+    )
 
 
 @dataclass(frozen=True)
@@ -92,7 +97,7 @@ def draw(name: str, seed: int) -> Trial:
     low, high = case["x"]
     x = known["X"] * (low * (high / low) ** shares if case.get("log_x") else low + (high - low) * shares)
     exact = compiled(case["formula"], ("x", *truth))(x, *truth.values())
-    noise = exact.std() * 10 ** random.uniform(-2.7, -1.3)
+    noise = exact.std() * 10 ** random.uniform(-2.7, -1.3) * case.get("noise", 1)
     return Trial(case["formula"], truth, x, exact + noise * random.standard_normal(count))
 
 
