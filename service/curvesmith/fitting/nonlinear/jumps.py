@@ -6,7 +6,7 @@ Then each one that has a place of its own is tried in the gaps around it.
 
 from copy import copy
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from curvesmith.fitting.nonlinear.projection import Linearisation, Projection
 from curvesmith.fitting.nonlinear.scoring import score
 from curvesmith.fitting.nonlinear.scout import Scout, as_candidates
 
-_WORTHWHILE = 1e-7  # a share of the cost
+_WORTHWHILE, _TIE = 1e-7, 1e-10  # shares of the cost
 _SOFTEST, _HARDENING = 0.1, 3.0  # a share of the spread of a jump's argument, and its divisor at each stage
 _MOST_HOPS = 12
 _MOST_NEAR = 1024  # points looked at beside a jump
@@ -38,7 +38,7 @@ def place_jumps(scout: Scout, best: Linearisation) -> None:
             before = best.cost[row[0]]
             for anchor in scout.plan.jump_places:
                 _hop(scout.again(row, 0), anchor, best, row)
-            if best.cost[row[0]] == before:
+            if best.cost[row[0]] >= before * (1 - _WORTHWHILE):
                 break
 
 
@@ -109,15 +109,24 @@ def _hop(scout: Scout, anchor: Anchor, best: Linearisation, row: Ints) -> None:
     tried = {**current, anchor.name: middles[gaps][None, :, None]}
     far = gaps[score(projection, scout.points, tried, None, scout.budget).argmin()]
     for gap in np.unique(np.clip([here - 1, here, here + 1, far], 0, last)):
-        fenced, start = copy(projection), best.values[row]
-        fenced.lower, fenced.upper, fenced.bounded = projection.lower.copy(), projection.upper.copy(), True
-        ends = edges[gap : gap + 2]
-        # Short of the points themselves, where rounding would decide the side.
-        margin = min(1e-9 * (ends[1] - ends[0]) + 8 * np.spacing(np.abs(ends).max()), middles[gap] - ends[0])
-        fenced.lower[k], fenced.upper[k], start[0, k] = ends[0] + margin, ends[1] - margin, middles[gap]
-        _keep(best, row, descend(fenced, scout.points, start, scout.budget, tolerance=1e-12, steps=20).end)
+        _fit_in_gap(scout, k, float(edges[gap]), float(edges[gap + 1]), best, row)
 
 
-def _keep(best: Linearisation, series: Ints, end: Linearisation) -> None:
-    better = end.cost + end.rounding**2 < best.cost[series] * (1 - _WORTHWHILE)
+def _fit_in_gap(scout: Scout, k: int, low: float, high: float, best: Linearisation, row: Ints) -> None:
+    """With parameter `k` in the middle of the gap, unless it is better elsewhere in it."""
+    projection, start = scout.plan.projection, best.values[row]
+    descent = partial(descend, points=scout.points, budget=scout.budget, tolerance=1e-12, steps=20)
+    start[0, k] = (low + high) / 2
+    middle = descent(projection, start=start, free=np.arange(start.size)[None] != k).end
+    # The middle wins a tie: from an edge, the least step of the polish would cross a point.
+    _keep(best, row, middle, -_TIE)
+    margin = min(1e-9 * (high - low) + 8 * np.spacing(max(-low, high)), (high - low) / 2)
+    fenced = copy(projection)
+    fenced.lower, fenced.upper, fenced.bounded = projection.lower.copy(), projection.upper.copy(), True
+    fenced.lower[k], fenced.upper[k] = low + margin, high - margin
+    _keep(best, row, descent(fenced, start=middle.values).end)
+
+
+def _keep(best: Linearisation, series: Ints, end: Linearisation, gain: float = _WORTHWHILE) -> None:
+    better = end.cost + end.rounding**2 < best.cost[series] * (1 - gain)
     best.put(series[better], end.take(better))
