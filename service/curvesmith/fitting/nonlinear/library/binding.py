@@ -19,8 +19,8 @@ ENTRIES = {
         {"ec90": ("9*ec50", "The dose that gives 90% of the effect.")},
     ),
     "logistic4": Entry(
-        "The four-parameter logistic (4PL) of assays and dose-response. Zero doses are allowed. Where hill is "
-        "fixed, shared or kept to a sign that runs against the data, top and bottom trade places.",
+        "The four-parameter logistic (4PL) of assays and dose-response. Zero doses are allowed. Where hill "
+        "is fixed, shared or kept to a sign that runs against the data, top and bottom trade places.",
         "bottom + (top - bottom)/(1 + (ec50/x)^hill)",
         _LEVELS | {"ec50": _EC50, "hill": "The steepness; negative when the response falls with the dose."},
         positive("ec50"),
