@@ -168,3 +168,11 @@ def test_a_broad_component_does_not_hide_a_sharp_one():
     )  # fmt: skip
     optimum = 2 * least_squares(residuals, [4, 108, 0.8, 0.0075, 1.2, 6, 1.6], x_scale="jac").cost
     assert fit(x=x, y=y, weights=y**-2, model="biphasic")["metrics"]["ss_residual"] <= optimum * (1 + SLACK)
+
+
+def test_an_exponent_that_runs_off_does_not_fit_rounding_errors():
+    x = np.geomspace(0.001, 10, 14)
+    y, _ = partial_curve([5, 2, 3, 2, 0.7], x, 0.03, 17)
+    response = fit(x=x, y=y, model="logistic5")
+    assert 1e4 < coefficients(response)["asymmetry"] < 1e11
+    assert "not_identifiable" in warning_codes(response)

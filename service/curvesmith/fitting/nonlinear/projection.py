@@ -16,7 +16,7 @@ from curvesmith.fitting.arrays import BLOCK_NUMBERS, EPSILON, Flags, Floats, Int
 from curvesmith.fitting.budget import CALL_WORK
 from curvesmith.fitting.formula.derivatives import differentiate, unguarded
 from curvesmith.fitting.formula.program import Program
-from curvesmith.fitting.formula.tree import Node, apply, walk
+from curvesmith.fitting.formula.tree import ONE, Node, apply, walk
 from curvesmith.fitting.nonlinear.parameters import UNBOUNDED, Bounds
 from curvesmith.fitting.nonlinear.points import Points, by_parameter
 from curvesmith.fitting.nonlinear.rowwise import dot
@@ -206,4 +206,9 @@ def _size_before_cancelling(root: Node) -> Node | None:
             gross[node] = sizes[0] * sizes[1]
         elif node.operation in ("/", "negate") and node.operands[0] in gross:
             gross[node] = sizes[0] / apply("abs", node.operands[1]) if node.operation == "/" else sizes[0]
-    return gross.get(root)
+    size = gross.get(root)
+    for node in walk([root]):
+        if node.operation == "^" and node.operands[0].operation in ("+", "-") and node.operands[1].names:
+            # (1 + u)^p magnifies the rounding of its sum p times, and p may run off to infinity.
+            size = (size or apply("abs", root)) * apply("hypot", node.operands[1], ONE)
+    return size
