@@ -8,7 +8,7 @@ from scipy.optimize import least_squares
 from scipy.special import lambertw
 
 from benchmarks.blind_formulas import SLACK, Trial, compiled
-from tests.service import coefficients, fit, warning_codes
+from tests.service import answer, coefficients, fit, warning_codes
 
 
 class Trap(NamedTuple):
@@ -176,3 +176,21 @@ def test_an_exponent_that_runs_off_does_not_fit_rounding_errors():
     response = fit(x=x, y=y, model="logistic5")
     assert 1e4 < coefficients(response)["asymmetry"] < 1e11
     assert "not_identifiable" in warning_codes(response)
+
+
+@pytest.mark.parametrize("n", [20, 1000])
+@pytest.mark.parametrize(
+    ("formula", "truth"),
+    [
+        ("a/(x - b)", lambda x, b: 1 / (x - b)),
+        ("a/(x - b)^2 + c", lambda x, b: (x - b) ** -2),
+        ("(a + b*x)/(1 + c*x)", lambda x, b: (1 + x) / (1 - x / b)),
+        ("a*log(abs(x - b)) + c", lambda x, b: np.log(abs(x - b))),
+    ],
+)
+def test_a_pole_is_found_between_any_two_points(formula, truth, n):
+    random, x = np.random.default_rng(0), np.linspace(0, 10, n)
+    noise = random.normal(0, 0.05, (12, n))
+    y = truth(x, random.uniform(1, 9, (12, 1))) + noise
+    found = answer("/v1/batch", x=x, y=y, model=formula)["metrics"]["ss_residual"]
+    assert (found <= np.vecdot(noise, noise)).all()

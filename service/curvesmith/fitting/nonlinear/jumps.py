@@ -89,7 +89,7 @@ def _harden(scout: Scout, best: Linearisation, series: Ints) -> None:
             plan.softened, soft, values, scout.budget, tolerance=1e-4 / points.n, steps=6
         ).end.values
         softness /= _HARDENING
-    _keep(best, series, descend(plan.projection, scout.points, values, scout.budget, steps=20).end)
+    keep_better(best, series, descend(plan.projection, scout.points, values, scout.budget, steps=20).end)
 
 
 def _hop(scout: Scout, anchor: Anchor, best: Linearisation, row: Ints) -> None:
@@ -119,14 +119,14 @@ def _fit_in_gap(scout: Scout, k: int, low: float, high: float, best: Linearisati
     start[0, k] = (low + high) / 2
     middle = descent(projection, start=start, free=np.arange(start.size)[None] != k).end
     # The middle wins a tie: from an edge, the least step of the polish would cross a point.
-    _keep(best, row, middle, -_TIE)
+    keep_better(best, row, middle, -_TIE)
     margin = min(1e-9 * (high - low) + 8 * np.spacing(max(-low, high)), (high - low) / 2)
     fenced = copy(projection)
     fenced.lower, fenced.upper, fenced.bounded = projection.lower.copy(), projection.upper.copy(), True
     fenced.lower[k], fenced.upper[k] = low + margin, high - margin
-    _keep(best, row, descent(fenced, start=middle.values).end)
+    keep_better(best, row, descent(fenced, start=middle.values).end)
 
 
-def _keep(best: Linearisation, series: Ints, end: Linearisation, gain: float = _WORTHWHILE) -> None:
+def keep_better(best: Linearisation, series: Ints, end: Linearisation, gain: float = _WORTHWHILE) -> None:
     better = end.cost + end.rounding**2 < best.cost[series] * (1 - gain)
     best.put(series[better], end.take(better))

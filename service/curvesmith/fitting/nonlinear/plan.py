@@ -70,6 +70,16 @@ class Plan:
         return [k for k, name in enumerate(self.names) if name in places & inside]
 
     @cached_property
+    def poles(self) -> list[Anchor]:
+        """Places at which the curve may be infinite, as t is in 1/(x - t) and in log(abs(x - t))."""
+        cusps = self._inside({"abs"})
+        return [
+            each
+            for each in self.anchors
+            if self.ordered and (each.kind == "pole" or (each.kind == "location" and each.name in cusps))
+        ]
+
+    @cached_property
     def jumps(self) -> list[Node]:
         return find_jumps(self._roots, self.variables)
 

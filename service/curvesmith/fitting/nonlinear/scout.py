@@ -53,12 +53,12 @@ class Scout:
             values = {
                 key: value if value.shape[1] == 1 else value[:, by_sign] for key, value in values.items()
             }
-        return self._heats(self.plan.projection, values, winners)
+        return self.heats(self.plan.projection, values, winners)
 
     def guided(self, count: int, winners: int, best: Linearisation) -> Floats:
         """As `fresh`, but with locations and widths drawn where `best` fits worst."""
         values = self._draw(count, {}, self.plan.projection.residuals(self.few, best))
-        return self._heats(self.plan.projection, values, winners)
+        return self.heats(self.plan.projection, values, winners)
 
     def build(self, sign: int) -> Floats:
         """Add one term at a time where it helps most, letting the earlier ones adjust."""
@@ -66,7 +66,7 @@ class Scout:
         held: Candidates = {}
         rows = np.arange(len(self.few.y))
         for stage in self.plan.stages(sign):
-            starts = scout._heats(stage, scout._draw(129, held, residuals), _RIVALS)
+            starts = scout.heats(stage, scout._draw(129, held, residuals), _RIVALS)
             points, starts = self.few.take(rows.repeat(_RIVALS)), starts.reshape(-1, len(stage.names))
             end = descend(stage, points, starts, self.budget, tolerance=1e-4, steps=8, damping=CAUTIOUS).end
             end = end.take(_RIVALS * rows + end.cost.reshape(-1, _RIVALS).argmin(axis=1))
@@ -86,15 +86,15 @@ class Scout:
             count = 32 * min(len(component), 3)
             values = scout._draw(count, _without(current, component), residuals)
             if beside is None or component & projection.offset.names:
-                starts.append(self._heats(projection, values, _RIVALS))
+                starts.append(self.heats(projection, values, _RIVALS))
             else:
-                starts.append(self._heats(projection, values, 1))
-                starts.append(self._heats(projection, values, _RIVALS - 1, beside))
+                starts.append(self.heats(projection, values, 1))
+                starts.append(self.heats(projection, values, _RIVALS - 1, beside))
         for name in self.plan.names if self.plan.kinked else ():
             # A kink has a local optimum between every two points, so look close by as well as far off.
             far = scout._draw(128, _without(current, frozenset({name})))[name]
             near = current[name] + (far - current[name]) * np.geomspace(1e-3, 1, 128)[:, None]
-            starts.append(self._heats(projection, {**current, name: near}, 4))
+            starts.append(self.heats(projection, {**current, name: near}, 4))
         return starts
 
     def retune(self, best: Linearisation) -> list[Floats]:
@@ -109,7 +109,7 @@ class Scout:
             spacing = current[modulation] * halves
             held = {modulation: spacing, carrier: current[carrier] + steps * spacing}
             held = {name: np.clip(held[name], *self.plan.separation.nonlinear[name]) for name in held}
-            starts.append(self._heats(self.plan.projection, self._draw(count, held), 4))
+            starts.append(self.heats(self.plan.projection, self._draw(count, held), 4))
         return starts
 
     def jolt(self, best: Linearisation, factor: float) -> Floats:
@@ -157,7 +157,7 @@ class Scout:
         first, self._drawn = (self.attempt << 16) + self._drawn, self._drawn + count
         return draw(anchors, self.plan.separation.nonlinear, probes, held, self.spectrum, first, count)
 
-    def _heats(
+    def heats(
         self, projection: Projection, values: Candidates, winners: int, beside: Floats | None = None
     ) -> Floats:
         """The best of each of `winners` heats, best first. The best overall would mostly lie in one basin."""

@@ -18,6 +18,7 @@ from curvesmith.fitting.nonlinear.jumps import place_jumps
 from curvesmith.fitting.nonlinear.parameters import UNBOUNDED
 from curvesmith.fitting.nonlinear.plan import Plan
 from curvesmith.fitting.nonlinear.points import Points
+from curvesmith.fitting.nonlinear.poles import place_poles
 from curvesmith.fitting.nonlinear.projection import Linearisation
 from curvesmith.fitting.nonlinear.refinement import pursue, slide
 from curvesmith.fitting.nonlinear.scoring import constant_cost
@@ -72,6 +73,8 @@ class Search:
                 self._press_on(unclear[part])
         if self._plan.folded:
             self._race(every, scout, scout.flip(self._best))
+        if self._plan.poles:
+            place_poles(scout, self._best)
         if self._plan.jumps:
             place_jumps(scout, self._best)
         return self._best
