@@ -1,20 +1,18 @@
 """Correct digits on NIST's 11 linear and 27 nonlinear reference problems.
 
 CURVESMITH_REFERENCE_DATA names the folder that holds `strd/`. With --pyeq3, the 27 fits with no start are
-also raced against pyeq3's genetic search, which takes a minute more. It is no dependency of this project:
-`pip install pyeq3` first. It pins no versions, so it installs beside Curvesmith.
+also raced against pyeq3's genetic search, which takes a minute more.
 """
 
 import argparse
 import os
-import re
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks import strd
+from benchmarks import genetic, strd
 from benchmarks.fitter import URL_HELP, fitter
 
 
@@ -33,24 +31,9 @@ def cells(pairs: list | np.ndarray) -> str:
     return " | ".join(f"{value:.1f} / {stderr:.1f}" for value, stderr in pairs)
 
 
-def pyeq3_solver() -> Callable[[strd.Problem], float]:
-    import pyeq3
-
-    def solve(problem: strd.Problem) -> float:
-        columns = list(problem.x.values()) if isinstance(problem.x, dict) else [problem.x]
-        formula = problem.model["expression"].replace("atan", "arctan").replace("x2", "Y")
-        formula = re.sub(
-            r"b(\d)", lambda name: "b" + "ABCDEFGHIJ"[int(name[1])], formula
-        )  # it allows no digits
-        models = pyeq3.Models_3D if len(columns) == 2 else pyeq3.Models_2D
-        model = models.UserDefinedFunction.UserDefinedFunction(
-            inUserFunctionString=re.sub(r"\bx1?\b", "X", formula)
-        )
-        table = "\n".join(" ".join(map(repr, row)) for row in np.c_[(*columns, problem.y)].tolist())
-        pyeq3.dataConvertorService().ConvertAndSortColumnarASCII(table, model, False)
-        return model.CalculateAllDataFittingTarget(model.Solve())
-
-    return solve
+def solve_by_pyeq3(problem: strd.Problem) -> float:
+    columns = problem.x if isinstance(problem.x, dict) else {"x": problem.x}
+    return genetic.least_squares(problem.model["expression"], columns, problem.y)
 
 
 def print_blind_row(who: str, solve: Callable[[strd.Problem], float], problems: dict) -> None:
@@ -81,7 +64,7 @@ def main() -> None:
     print("\n| With no start | At the optimum | Seconds | Missed |\n| --- | --- | --- | --- |")
     print_blind_row("Curvesmith", solve, nonlinear)
     if options.pyeq3:
-        print_blind_row("pyeq3", pyeq3_solver(), nonlinear)
+        print_blind_row("pyeq3", solve_by_pyeq3, nonlinear)
 
 
 if __name__ == "__main__":
