@@ -182,9 +182,15 @@ class Search:
             series, ranks, end = series[better], ranks[better], end.take(better)
         self._record[series] = ranks
         if self._scout.few is not self._scout.points and series.size:
-            end = descend(
-                self._projection, self._scout.points.take(series), end.values, self._budget, steps=100
-            ).end
+            # A valley is followed on the thinned points. On all of them it would only be crept along.
+            resting = is_stationary(self._projection, end)
+            for rows, steps in ((resting.nonzero()[0], 100), ((~resting).nonzero()[0], 10)):
+                if rows.size:
+                    points = self._scout.points.take(series[rows])
+                    end.put(
+                        rows,
+                        descend(self._projection, points, end.values[rows], self._budget, steps=steps).end,
+                    )
             better = end.cost < self._best.cost[series]
             series, end = series[better], end.take(better)
         self._best.put(series, end)
