@@ -5,10 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from curvesmith.execution.capacity import allowed_cores
-from curvesmith.execution.splits import perform_spread
 from curvesmith.fitting.budget import Budget, Limits
 from curvesmith.operations.calls import Call, Reply
-from curvesmith.operations.routes import perform_here
+from curvesmith.operations.routes import perform_here, perform_spread
 
 
 def run_locally(

@@ -16,13 +16,13 @@ from curvesmith.execution.dispatch import Dispatcher
 from curvesmith.execution.lanes import Job, Lane, Verdict, receive_message, send_message
 from curvesmith.execution.logs import log_fault
 from curvesmith.execution.refusals import InternalError
-from curvesmith.execution.splits import perform_spread
 from curvesmith.execution.spool import Spool
 from curvesmith.execution.spreading import spread_over_lane
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.errors import FitError, LimitExceeded
 from curvesmith.operations.calls import Call, Reply
 from curvesmith.operations.replies import fault_reply
+from curvesmith.operations.routes import perform_spread
 from curvesmith.settings import Settings
 
 IDLE_SECONDS = 10  # after which a worker gives its spare memory back

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from curvesmith.fitting.arrays import Flags
 
@@ -82,6 +82,10 @@ class Notice:
     message: str
     series: Flags | None = None  # which series of the stack it is about; None for all
     parameters: tuple[str, ...] = ()
+
+    def as_warning(self) -> dict[str, Any]:
+        warning: dict[str, Any] = {"code": self.code, "message": self.message}
+        return warning | {"parameters": self.parameters} if self.parameters else warning
 
 
 def quote(text: str) -> str:

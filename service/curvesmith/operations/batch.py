@@ -26,7 +26,7 @@ from curvesmith.operations.intent import features_of, joined, method_of
 from curvesmith.operations.predictions import require_response_fits
 from curvesmith.operations.replies import json_reply, read_request
 from curvesmith.operations.report import Report, row_numbers
-from curvesmith.operations.sections import Each, Section, join, only, warning_of
+from curvesmith.operations.sections import Each, Section, join, only
 from curvesmith.operations.series import groups_of
 from curvesmith.schemas.models import as_json
 from curvesmith.schemas.requests import BatchRequest, Predict
@@ -173,7 +173,7 @@ def _fit(job: _Job, budget: Budget) -> _Findings:
                 outcome.failures.setdefault(place, beyond_the_data(outside))
         warnings = [
             (
-                warning_of(notice),
+                notice.as_warning(),
                 places if notice.series is None else places[np.broadcast_to(notice.series, places.shape)],
             )
             for notice in notices

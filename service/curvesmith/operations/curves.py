@@ -13,7 +13,7 @@ from curvesmith.fitting.inference.fitted import FittedCurve
 from curvesmith.operations import predictions
 from curvesmith.operations.calls import Call, Reply
 from curvesmith.operations.replies import json_reply, read_request
-from curvesmith.operations.sections import Section, only, warning_of
+from curvesmith.operations.sections import Section, only
 from curvesmith.schemas.curves import IntegrateRequest, PredictRequest, SolveRequest
 
 
@@ -30,7 +30,7 @@ def predict(call: Call, budget: Budget) -> Reply:
     found = prediction.predict(fitted, x, predictions.wanted_of(request, count, fitted, ""), budget)
     answer = only(predictions.predictions_section(found, shown))
     if notices := predictions.band_notices(found):
-        answer["warnings"] = [warning_of(notice) for notice in notices]
+        answer["warnings"] = [notice.as_warning() for notice in notices]
     return json_reply(answer)
 
 
@@ -72,7 +72,7 @@ def solve(call: Call, budget: Budget) -> Reply:
     )
     return json_reply(
         {"solutions": solutions}
-        | ({"warnings": [warning_of(prediction.UNKNOWN_SCATTER)]} if lacks_scatter else {})
+        | ({"warnings": [prediction.UNKNOWN_SCATTER.as_warning()]} if lacks_scatter else {})
     )
 
 

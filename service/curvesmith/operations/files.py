@@ -15,7 +15,7 @@ from curvesmith.schemas.problems import MalformedJson
 from curvesmith.schemas.requests import FitRequest
 from curvesmith.tables.hints import Hints
 from curvesmith.tables.reading import read_table
-from curvesmith.tables.table import Table, as_warnings
+from curvesmith.tables.table import Table
 
 
 def table(call: Call, budget: Budget) -> Reply:
@@ -32,7 +32,7 @@ def table(call: Call, budget: Budget) -> Reply:
         }
         for column in (column.settled() for column in found.columns)
     ]
-    warnings = as_warnings(found.notices_about(found.columns))
+    warnings = [notice.as_warning() for notice in found.notices_about(found.columns)]
     return json_reply(
         {"columns": columns, "defaults": _default_columns(found), **found.extent(), "warnings": warnings}
     )

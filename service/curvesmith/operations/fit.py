@@ -12,7 +12,7 @@ from curvesmith.operations.intent import features_of, method_of, observations_of
 from curvesmith.operations.predictions import require_response_fits
 from curvesmith.operations.replies import json_reply, read_request
 from curvesmith.operations.report import Report, equations_of, row_numbers
-from curvesmith.operations.sections import Section, only, warning_of
+from curvesmith.operations.sections import Section, only
 from curvesmith.schemas.models import as_json
 from curvesmith.schemas.requests import CompareRequest, FitRequest, PointsRequest
 
@@ -61,7 +61,7 @@ def compare(call: Call, budget: Budget) -> Reply:
                 for model, why in ranking.skipped
             ],
             "best": Report(ranking.ranked[0].fit, request, budget).for_one(*ranking.notices),
-            "warnings": [warning_of(notice) for notice in ranking.notices],
+            "warnings": [notice.as_warning() for notice in ranking.notices],
         }
     )
 

@@ -20,7 +20,7 @@ from curvesmith.fitting.inference.spacing import Spacing, spacing_of
 from curvesmith.fitting.linear.terms import centred
 from curvesmith.operations import predictions
 from curvesmith.operations.intent import AnyRequest, prediction_of
-from curvesmith.operations.sections import Each, Section, indices_where, only, warning_of
+from curvesmith.operations.sections import Each, Section, indices_where, only
 from curvesmith.schemas.curves import write_curve
 from curvesmith.schemas.models import as_json
 from curvesmith.schemas.requests import Predict
@@ -64,7 +64,7 @@ class Report:
         return {
             "model": self._model,
             **only(sections),
-            "warnings": [warning_of(notice) for notice in (*notices, *more)],
+            "warnings": [notice.as_warning() for notice in (*notices, *more)],
         }
 
     def for_stack(self) -> tuple[Section, list[Notice]]:

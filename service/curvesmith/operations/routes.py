@@ -1,6 +1,6 @@
 """The route table, and the one function that performs any call."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -140,15 +140,19 @@ def perform(call: Call, budget: Budget) -> Reply | Split:
         return fault_reply(Unresolvable())
 
 
-def perform_here(call: Call, budget: Budget) -> Reply:
-    """`perform`, doing the parts of a split one after another in this process."""
-    result = perform(call, budget)
-    while isinstance(result, Split):
+def perform_spread(call: Call, budget: Budget, spread: Callable[[Sequence[Call]], Iterable[Reply]]) -> Reply:
+    """`perform` to the end. `spread` gives a split's replies in order, and may stop after one that failed."""
+    outcome = perform(call, budget)
+    while isinstance(outcome, Split):
         bodies = []
-        for part in result.parts:
-            reply = perform_here(part, budget)
+        for reply in spread(outcome.parts):
             if reply.status != 200:
                 return reply
             bodies.append(reply.body)
-        result = perform(replace(result.join, parts=tuple(bodies)), budget)
-    return result
+        outcome = perform(replace(outcome.join, parts=tuple(bodies)), budget)
+    return outcome
+
+
+def perform_here(call: Call, budget: Budget) -> Reply:
+    """With the parts of a split done one after another in this process."""
+    return perform_spread(call, budget, lambda parts: (perform_here(part, budget) for part in parts))

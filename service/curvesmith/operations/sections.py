@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from curvesmith.fitting.arrays import Flags, Ints
-from curvesmith.fitting.errors import Notice
 
 Section = dict[str, Any]
 
@@ -76,8 +75,3 @@ def join(sections: Sequence[Any], places: Sequence[Ints], failed: Flags) -> Any:
     for place in np.flatnonzero(failed).tolist():
         entries[place] = None
     return entries
-
-
-def warning_of(notice: Notice) -> Section:
-    warning: Section = {"code": notice.code, "message": notice.message}
-    return warning | {"parameters": notice.parameters} if notice.parameters else warning

@@ -98,7 +98,7 @@ class Selection:
     def annotate(self, response: dict[str, Any]) -> None:
         """Add to a response where its data came from, and what is worth knowing about that."""
         notices = self.table.notices_about(chain.from_iterable(self.columns.values()))
-        response["warnings"] = [*as_warnings(notices), *response.get("warnings", ())]
+        response["warnings"] = [*map(Notice.as_warning, notices), *response.get("warnings", ())]
         response["table"] = {
             "columns": {
                 field: [column.name for column in columns] for field, columns in self.columns.items()
@@ -109,7 +109,3 @@ class Selection:
 
 def _as_variable(name: str) -> str:
     return re.sub(r"\W+", "_", name).strip("_") or name
-
-
-def as_warnings(notices: Iterable[Notice]) -> list[dict[str, str]]:
-    return [{"code": notice.code, "message": notice.message} for notice in notices]
