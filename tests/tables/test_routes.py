@@ -65,6 +65,12 @@ def test_several_predictors():
     assert coefficients(found) == coefficients(expected)
 
 
+def test_predictors_whose_names_differ_only_in_signs_stay_apart():
+    text = "Ion +,Ion -,y\n0,1,4\n1,3,12\n2,2,11\n3,7,28\n4,4,21\n"
+    found = answer(form("/v1/fit/file", text, model="linear", x=["1", "2"], y="3"))
+    assert coefficients(found) == pytest.approx({"Ion_1": 2, "Ion_2": 3, "intercept": 1})
+
+
 def test_dates_and_the_field_that_settles_them():
     text = "day,v\n01/02/2024,1\n02/02/2024,3\n03/02/2024,5\n"
     assert answer(form("/v1/table", text), 422)["errors"][0]["pointer"] == "/date_order"

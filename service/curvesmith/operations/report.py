@@ -1,6 +1,5 @@
 """The sections of a fit response, for a stack of series."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from curvesmith.fitting.arrays import any_along
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.errors import Notice
+from curvesmith.fitting.formula.writing import as_names
 from curvesmith.fitting.inference.checks import check
 from curvesmith.fitting.inference.diagnostics import diagnose
 from curvesmith.fitting.inference.estimates import covariance_matrix, estimate
@@ -27,7 +27,6 @@ from curvesmith.schemas.requests import Predict
 
 _NUMBERS_PER_SERIES = 20  # metrics and data
 _NUMBERS_PER_ESTIMATE = 5
-_NOT_IN_NAMES = re.compile(r"\W|^(?=\d)")
 
 
 def row_numbers(request: AnyRequest, series: int, rows: int, variables: int) -> int:
@@ -44,9 +43,7 @@ def row_numbers(request: AnyRequest, series: int, rows: int, variables: int) -> 
 
 def equations_of(fit: Fit) -> Each:
     origin = fit.rows.sample.axis.origin
-    names = [_NOT_IN_NAMES.sub("_", name) for name in fit.rows.sent.variables]  # as a formula could have them
-    if len(set(names)) < len(names):
-        names = [f"{name}_{place}" for place, name in enumerate(names, 1)]
+    names = as_names(fit.rows.sent.variables)
     variables = [centred(name, origin) if isinstance(origin, float | int) else name for name in names]
     sides = fit.solution.curve.equations(variables)
     return Each([None] if sides is None else ["y = " + side for side in sides])

@@ -1,6 +1,5 @@
 """A table that has been read, and the choice of its columns for a fit."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -8,6 +7,7 @@ from typing import Any
 
 from curvesmith.fitting.arrays import Ints
 from curvesmith.fitting.errors import InvalidRequest, Notice, UnreadableTable, quote, suggestion
+from curvesmith.fitting.formula.writing import as_names
 from curvesmith.tables.column import Column
 from curvesmith.tables.defaults import default_x, default_y
 from curvesmith.tables.names import find_name, listing
@@ -88,10 +88,12 @@ class Selection:
 
     def fields(self) -> dict[str, Any]:
         """Each field's array. Several columns stand under names that a formula can use."""
+
+        def named(columns: list[Column]) -> dict[str, Any]:
+            return dict(zip(as_names([c.name for c in columns]), (c.values for c in columns), strict=True))
+
         return {
-            field: {_as_variable(c.name): c.values for c in columns}
-            if len(columns) > 1
-            else columns[0].values
+            field: named(columns) if len(columns) > 1 else columns[0].values
             for field, columns in self.columns.items()
         }
 
@@ -105,7 +107,3 @@ class Selection:
             },
             **self.table.extent(),
         }
-
-
-def _as_variable(name: str) -> str:
-    return re.sub(r"\W+", "_", name).strip("_") or name

@@ -1,5 +1,6 @@
 """Formulas as text again, with numbers in place of parameters."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
@@ -19,6 +20,15 @@ _OPERATORS = {
     "^": ("{}^{}", _POWER, (_ATOM, _SIGNED)),
     "negate": ("-{}", _SIGNED, (_SIGNED,)),
 }
+
+
+def as_names(columns: Sequence[str]) -> list[str]:
+    """Distinct names that a formula can have: "Time (s)" becomes Time_s, and "2θ" becomes _2θ."""
+    names = [
+        name if name.isidentifier() else re.sub(r"^(?=\d|$)", "_", re.sub(r"\W+", "_", name).strip("_"))
+        for name in columns
+    ]
+    return names if len(set(names)) == len(names) else [f"{name}_{k}" for k, name in enumerate(names, 1)]
 
 
 def write_numbers(values: Floats) -> list[str]:
