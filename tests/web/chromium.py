@@ -4,6 +4,8 @@ import contextlib
 import os
 import shutil
 
+from tests.server import eventually
+
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 # Without these, Chromium calls home at every start.
 QUIET = (
@@ -98,6 +100,8 @@ class Visit:
     def copy_request(self, language):
         self.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
         self.control(language).check()
+        # The button may still say "Copied" from before, so it is the clipboard that shows the copy is done.
+        self.page.evaluate("() => navigator.clipboard.writeText('')")
         self.page.click("#copy-request")
         self.page.wait_for_selector("#copy-request:text('Copied')")
-        return self.page.evaluate("() => navigator.clipboard.readText()")
+        return eventually(lambda: self.page.evaluate("() => navigator.clipboard.readText()"))

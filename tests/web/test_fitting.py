@@ -7,6 +7,8 @@ import openpyxl
 import pytest
 from pytest import approx
 
+from tests.server import eventually
+
 pytestmark = pytest.mark.browser
 
 X, Y = [0, 1, 2, 3, 4, 5], [0, 1.2, 2.3, 3.1, 3.9, 5.2]
@@ -207,8 +209,8 @@ def test_the_chart_is_rebuilt_only_for_a_new_width(user):
     user.page.evaluate("() => release()")
     assert canvas.evaluate("canvas => canvas.isConnected")
     user.page.set_viewport_size({"width": 1200, "height": 900})
-    user.page.evaluate("() => release()")
-    assert user.page.evaluate("() => chart.querySelector('canvas').clientWidth === chart.clientWidth")
+    follows = "() => release().then(() => chart.querySelector('canvas').clientWidth === chart.clientWidth)"
+    assert eventually(lambda: user.page.evaluate(follows))
 
 
 def test_a_late_answer_does_not_overwrite_a_newer_one(user):
