@@ -103,6 +103,39 @@ def test_reaches_the_optimum(name):
     check(TRAPS[name])
 
 
+REPEATED_TRAPS = {
+    "a lone parameter with two valleys": Trap(
+        "R/(x - b) - a/x^2", {"R": 26, "b": 0.04, "a": 3.5}, np.linspace(0.08, 1, 20)
+    ),
+    "a pole that also sets the height": Trap(
+        "f*(x - d)/(x - d - f)", {"f": 8.3, "d": 0.8}, np.linspace(15, 60, 24)
+    ),
+    "an exponent on either side of 1, and few points": Trap(
+        "K*x/(1 + (a*x)^b) + c", {"K": 3.5, "a": 0.155, "b": 0.9, "c": 0.5}, np.linspace(1, 200, 11), 0.001
+    ),
+    "an alias on nearly even x": Trap(
+        "a*sin(2*pi*(x - h)/P) + k", {"a": 6, "h": 3, "P": 13.5, "k": 20}, np.r_[0, np.linspace(1, 36, 32)]
+    ),
+}
+
+
+@pytest.mark.parametrize("name", REPEATED_TRAPS)
+def test_reaches_the_optimum_under_any_noise(name):
+    for seed in range(6):
+        check(REPEATED_TRAPS[name]._replace(seed=seed))
+
+
+@pytest.mark.parametrize("model", ["double_exponential", "a*exp(-x/t) + b*exp(-x/u) + c"])
+def test_a_spare_exponential_that_fits_the_last_point_gives_the_limiting_curve(model):
+    x = np.linspace(0, 10, 60)
+    y = 3 * np.exp(-x / 2) + 1 + 0.05 * np.random.default_rng(0).standard_normal(len(x))
+    y[-1] += 0.25
+    limit = Trial("a*exp(-x/t) + c", {"a": 3, "t": 2, "c": 1}, x[:-1], y[:-1]).optimum()
+    response = fit(x=x, y=y, model=model)
+    assert response["metrics"]["ss_residual"] == pytest.approx(limit, rel=0.01)
+    assert "not_identifiable" in warning_codes(response)
+
+
 @pytest.mark.parametrize(("highest", "warned"), [(10, False), (4.975, True)])
 def test_points_on_the_wrong_side_of_a_jump_are_reported(highest, warned):
     x = np.linspace(0, 10, 400)

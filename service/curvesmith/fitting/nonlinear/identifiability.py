@@ -19,6 +19,7 @@ from curvesmith.fitting.nonlinear.triangles import back_substitute
 _SINGULAR = 1e-12  # singular values are those of the Jacobian with columns of size 1
 _VALLEY = 1e-4
 _DWARFS = 100.0
+_VAST = 1e105  # as a column of the Jacobian
 _TRIAL_STEP = 1e-2  # in standard errors
 _TRIAL_POINTS = 4096
 _LEAST_NOISE = 1e-9  # of the largest y: exact data must not make every tail of an exponential count
@@ -63,6 +64,9 @@ def _of_free(
         steps, singular = _decompose(end.triangle, units)
         least[limiting] = 2 / _DWARFS
     seen = singular > np.maximum(_SINGULAR * singular[:, :1], least)
+    # An amplitude that is still shrinking at the end of float64 is on its way to a limit, too.
+    shares, vanishing = np.abs(steps) / singular[:, None, :], stalled[rows, None] & (sizes[rows] > _VAST)
+    seen &= ~(vanishing[:, :, None] & (shares == shares.max(axis=2, keepdims=True))).any(axis=1)
 
     blind, scales = np.zeros(factor.shape), np.ones((series, size))
     factor[rows] = steps / np.where(seen, singular, np.inf)[:, None, :]

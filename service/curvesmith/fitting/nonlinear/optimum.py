@@ -12,7 +12,7 @@ from curvesmith.fitting.nonlinear.mirrors import reflect
 from curvesmith.fitting.nonlinear.points import Points
 from curvesmith.fitting.nonlinear.problem import Problem
 from curvesmith.fitting.nonlinear.projection import Linearisation, Projection
-from curvesmith.fitting.nonlinear.refinement import pursue
+from curvesmith.fitting.nonlinear.refinement import pursue, rein_in
 from curvesmith.fitting.nonlinear.search import Search
 from curvesmith.fitting.nonlinear.separation import ELAPSED, ORIGIN, coefficient
 from curvesmith.fitting.nonlinear.thinning import FEW_FOR_WAVES
@@ -69,6 +69,8 @@ def _search(problem: Problem, points: Points, budget: Budget) -> Optimum:
     linear, origin = _with_elapsed(problem, linear)
     best = Search(problem.plan, linear, problem.starts, budget).run()
     reflect(problem.plan.projection, problem.plan.mirrors, problem.starts, linear, best, budget)
+    if problem.plan.separation.exponents:
+        rein_in(problem.plan, linear, best, budget)
     optimum = _recover(problem, best, origin)
     if problem.log_scale:
         end = Search(problem.logarithmic_plan, points, problem.starts, budget).run(optimum.values)

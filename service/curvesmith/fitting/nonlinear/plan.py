@@ -8,12 +8,12 @@ import numpy as np
 
 from curvesmith.fitting.formula.derivatives import differentiate
 from curvesmith.fitting.formula.program import Program
-from curvesmith.fitting.formula.tree import ZERO, Node, apply, substitute, symbol, walk
+from curvesmith.fitting.formula.tree import ONE, ZERO, Node, apply, substitute, symbol, walk
 from curvesmith.fitting.nonlinear.anchors import SCALE, Anchor, find_anchors
 from curvesmith.fitting.nonlinear.mirrors import Mirror, find_mirrors
 from curvesmith.fitting.nonlinear.parameters import UNBOUNDED
 from curvesmith.fitting.nonlinear.projection import Projection
-from curvesmith.fitting.nonlinear.separation import ELAPSED, Separation
+from curvesmith.fitting.nonlinear.separation import ELAPSED, ORIGIN, Separation
 
 _JUMPS = frozenset({"sign", "step"})
 _KINKS = _JUMPS | {"abs", "min", "max"}
@@ -63,6 +63,21 @@ class Plan:
         return next((name for name in free if name not in mirrored), None)
 
     @cached_property
+    def has_rival_terms(self) -> bool:
+        """Whether a lone parameter sits among several curved terms, which can take each other's roles."""
+        varying = sum(not part.names.isdisjoint(self.variables) for part in self.separation.parts)
+        return len(self.names) == 1 and not self.waves and varying > 1
+
+    @cached_property
+    def shapes(self) -> Projection | None:
+        """The formula with a free height for the part that has none of its own."""
+        offset = self.separation.offset
+        if not self._names_in(offset) or offset.names.isdisjoint(self.variables):
+            return None
+        columns = [(offset, (0.0, np.inf)), *self.separation.columns]
+        return Projection(ZERO, columns, self.separation.nonlinear)
+
+    @cached_property
     def folded(self) -> list[int]:
         """Terms inside a modulus, as r is in sqrt((r + u)^2 + v^2). Either sign gives much the same curve."""
         inside = self._inside(_MODULI)
@@ -77,6 +92,14 @@ class Plan:
             each
             for each in self.anchors
             if self.ordered and (each.kind == "pole" or (each.kind == "location" and each.name in cusps))
+        ]
+
+    @cached_property
+    def rates(self) -> list[tuple[int, Program]]:
+        """For each factor exp(rate·x) whose rate is set by one parameter: that parameter, and the rate."""
+        rates = (substitute(exponent, {ORIGIN: -ONE}) for exponent in self.separation.exponents)
+        return [
+            (self.names.index(min(rate.names)), Program([rate])) for rate in rates if len(rate.names) == 1
         ]
 
     @cached_property

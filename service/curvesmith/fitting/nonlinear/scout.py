@@ -19,6 +19,7 @@ from curvesmith.fitting.nonlinear.spectrum import Spectrum, find_spectrum
 
 _PROBES = 24
 _VARIANTS = 5
+_PROFILE = 192  # candidates along a lone parameter
 _NEIGHBOURS = np.array([0, -1, 1, -2, 2])
 _SIDEBANDS = np.array([-2, -1, 1, 2])
 _RIVALS = 3  # starts for each new or redrawn component
@@ -59,6 +60,24 @@ class Scout:
         """As `fresh`, but with locations and widths drawn where `best` fits worst."""
         values = self._draw(count, {}, self.plan.projection.residuals(self.few, best))
         return self.heats(self.plan.projection, values, winners)
+
+    def valleys(self) -> Floats:
+        """For a lone parameter, the lowest candidate of each of the deepest valleys along it."""
+        (name,) = self.plan.names
+        values = np.sort(self._draw(_PROFILE, {})[name], axis=1)
+        costs = score(self.plan.projection, self.few, {name: values}, None, self.budget)
+        walled = np.pad(costs, ((0, 0), (1, 1)), constant_values=np.inf)
+        ridge = (costs >= walled[:, :-2]) | (costs > walled[:, 2:])
+        chosen = np.lexsort((costs, ridge))[:, :_RIVALS]
+        return np.asarray(values[np.arange(len(costs))[:, None] % len(values), chosen])
+
+    def shaped(self, count: int, winners: int) -> Floats:
+        """The best by shape alone, with locations drawn mostly outside the data.
+
+        With no free amplitude, the best by cost are merely those of the right height.
+        """
+        values = self._draw(count, {}, outside=True)
+        return self.heats(self.plan.shapes or self.plan.projection, values, winners)
 
     def build(self, sign: int) -> Floats:
         """Add one term at a time where it helps most, letting the earlier ones adjust."""
@@ -140,7 +159,9 @@ class Scout:
         scout = replace(self, spectrum=self.spectrum_after(projection, fit))
         return scout, projection.residuals(self.few, fit)
 
-    def _draw(self, count: int, held: Candidates, residuals: Floats | None = None) -> Candidates:
+    def _draw(
+        self, count: int, held: Candidates, residuals: Floats | None = None, outside: bool = False
+    ) -> Candidates:
         self.budget.spend(len(self.plan.names) * (15 * CALL_WORK + 10 * len(self.few.y) * count))
         probed = self.few.pick(_probes(self.few.n) if residuals is None else _probes_at(residuals))
         probes = {name: values[:, None, :] for name, values in probed.x.items()}
@@ -149,6 +170,8 @@ class Scout:
             for name, values in probes.items():
                 values[:, 0, [0, -1]] = self.points.x[name][:, [0, -1]]
         anchors = self.plan.variant(0 if self.attempt % 2 else self.attempt // 2 % _VARIANTS)
+        if outside:
+            anchors = [replace(each, kind="pole") if each.kind == "location" else each for each in anchors]
         if any(LEVEL.name in anchor.reference.names for anchor in anchors):
             level = np.exp(probed.y) if self.plan.logarithmic else probed.y
             if self.plan.projection.columns:

@@ -64,6 +64,8 @@ class Search:
         elif len(self._plan.stages(1)) > 1 and (size > 2 or self._plan.waves):
             self._race(every, scout, scout.build(1))
             confirmed = np.zeros(len(every), bool)  # one way of building says nothing of the others
+        elif self._plan.has_rival_terms:
+            confirmed = self._race(every, scout, scout.valleys()) > 0
         else:
             confirmed = self._confirm(every, scout.fresh(count, winners, {}), needed)
         unclear = every[~self._is_exact(scout, self._best) & ~(confirmed & self._is_clear())]
@@ -83,8 +85,6 @@ class Search:
         """The candidates to score, the descents to run, and how many of those must agree."""
         size, has_spectrum = len(self._plan.names), self._scout.spectrum is not None
         count = min(12 * 3 ** (size - 1) if has_spectrum else 32 * 4 ** (size - 1), 256)
-        if size == 1 and len(self._projection.columns) > 2 and not has_spectrum:
-            return count, 4, 4  # so many linear terms can make up for a wrong value, and leave no pattern
         if size == 1 or (size == 2 and has_spectrum):
             return count, 1, 1
         if self._plan.two_sided:
@@ -115,6 +115,8 @@ class Search:
             starts = [scout.fresh(count, fresh // 2, {}), other.guided(count, fresh // 2, before)]
             if terms > 1 and (terms > 2 or round_ > 1):
                 starts.append(scout.build((1, 0, -1)[round_ % 3]))
+            if self._plan.shapes is not None:
+                starts.append(scout.shaped(2 * count, fresh // 2))
             starts += scout.vary(before) + scout.retune(before)
             if size > 2:
                 starts.append(scout.jolt(before, _JOLTS[(round_ - 1) % len(_JOLTS)]))
@@ -206,14 +208,20 @@ class Search:
         """The cost, with no credit for rounding errors, nor for an alias that nobody asked for."""
         ranks, spectrum = end.cost + end.blur(self._scout.few.n), self._scout.spectrum
         if spectrum is not None:
-            ends = self._scout.points.part(np.array([0, -1])).take(series)
-            phases = self._plan.phases.run(self._projection.inputs(ends, end.values))
-            highest = 2 * np.pi * take_series(spectrum.grid.highest, series) * (1 + 1e-6)
-            for wave, phase in zip(self._plan.waves, phases, strict=True):
-                asked = self._plan.separation.nonlinear[wave.name] not in (UNBOUNDED, (0, np.inf))
-                if np.ndim(phase) and not asked and wave.name not in self._starts:
-                    ranks[np.ptp(phase, axis=1) > highest] = np.inf
+            ranks[self._cycles(series, end) > take_series(spectrum.grid.highest, series) * (1 + 1e-6)] = (
+                np.inf
+            )
         return ranks
+
+    def _cycles(self, series: Ints, fit: Linearisation) -> Floats:
+        """The most cycles across the data, among the waves whose frequency was left to the search."""
+        ends, turn = self._scout.points.part(np.array([0, -1])).take(series), np.zeros(len(series))
+        phases = self._plan.phases.run(self._projection.inputs(ends, fit.values))
+        for wave, phase in zip(self._plan.waves, phases, strict=True):
+            asked = self._plan.separation.nonlinear[wave.name] not in (UNBOUNDED, (0, np.inf))
+            if np.ndim(phase) and not asked and wave.name not in self._starts:
+                turn = np.fmax(turn, np.ptp(phase, axis=1))
+        return turn / (2 * np.pi)
 
     @staticmethod
     def _is_exact(scout: Scout, fit: Linearisation) -> Flags:
@@ -244,13 +252,16 @@ class Search:
     def _is_clear(self) -> Flags:
         """Whether the fit leaves only noise, and every parameter has a strong effect beside that noise."""
         best, spare = self._best, self._spare
-        # Three parameters can hide a wrong optimum from few points, and make up for an exponent's wrong sign.
-        supple = len(self._plan.names) > 2 and (spare < _TELLING or self._plan.two_sided)
+        # Any two of these can hide a wrong optimum: many parameters, few points, an exponent of either sign.
+        size = len(self._plan.names)
+        supple = size > 1 and (size > 2) + (spare < _TELLING) + bool(self._plan.two_sided) > 1
         if spare < 5 or supple or self._plan.kinked:
             return np.zeros(len(best.cost), bool)
         strong = self._is_strong(_STRONG)
         if self._scout.spectrum is not None:
             strong &= self._scout.spectrum.stands_out
+            # On nearly even x, so fast a wave has a slower alias that fits about as well.
+            strong &= self._cycles(np.arange(len(strong)), best) < self._scout.points.n / 2
         # Where the others make up for nearly all of a parameter, they can do so at a second optimum too.
         strong &= self._least_effect() > _SLIGHT**2 * constant_cost(self._scout.few)
         return is_stationary(self._projection, best) & strong & ~self._has_pattern(self._scout, best)
