@@ -110,3 +110,17 @@ def test_a_body_that_is_not_a_whole_form():
         Call("/v1/table", whole.body[:-60], whole.content_type),
     ):
         assert "multipart/form-data" in answer(call, 422)["detail"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "conc,abs\n10,0.104\n20,0.204\n30,0.298\n40,0.408\n100,1.014\n",
+        "dose,signal\n1,2.02\n5,9.97\n2,4.03\n4,8.02\n3,6.01\n",
+        "1,21\n1,25\n2,22\n2,27\n3,21\n3,30\n",
+    ],
+    ids=["a last standard at the sum", "one at the mean", "replicates of whole numbers"],
+)
+def test_a_clean_file_keeps_every_point(text):
+    table = answer(form("/v1/table", text))
+    assert (len(table["columns"]), table["rows"]) == (2, sum(line[0].isdigit() for line in text.split()))

@@ -50,7 +50,7 @@ def test_last_line_keeps_the_row():
 
 
 def test_a_mean_that_could_be_a_point_is_asked_about():
-    text = "c,v\n0,0.01\n2,0.21\n4,0.39\n6,0.62\n3,0.31\n"
+    text = "c,v\n0,0.11\n2,0.11\n4,0.49\n6,0.53\n3,0.31\n"
     assert refusal(text).pointer == "/last_line"
     assert [len(read(text, last_line=line).lines) for line in (5, 6)] == [4, 5]
 

@@ -32,6 +32,9 @@ def is_lone_column(lines: list[str], sample: list[str], decimal: str | None) -> 
     x, y = np.array(parts, np.float64).T
     steps = np.diff(x)
     is_series = abs(np.sign(steps).sum()) == len(steps)
+    levels, repeats = np.unique(x, return_counts=True)
+    if not is_padded and len(levels) > 2 and repeats.min() == repeats.max() > 1:
+        return False  # replicates
     is_named = bool(above) and not COMMENT_MARK.match(above[-1])
     if is_padded and not is_series:
         return True

@@ -14,6 +14,7 @@ from curvesmith.tables.source import Source
 _LABEL = re.compile(r"\s*(?:.* |sub-?)?totals?\W*", re.IGNORECASE)
 _FEWEST_ABOVE = 4  # 0, 1, 2 add up to 3
 _MOST_AT_FOOT = 5
+_TELLING = 100  # steps of the last digit: in less scatter than this, a match is no rare event
 
 
 def find_totals(columns: Sequence[Column], first: Source, lines: Ints, last_line: int | None) -> Flags:
@@ -69,6 +70,8 @@ def _is_foot(valued: Sequence[Column], body: Ints, foot: Ints, lines: Ints) -> b
     if np.isclose(last, levels[-1] + np.ptp(levels), atol=0):
         return False  # the next even step, as in 0, 0, 1, 1, 2
     is_set_apart = len(foot) > 1 or lines[foot[0]] > lines[body[-1]] + 1
+    if not is_set_apart and _may_be_chance(*(column.values[: foot[0] + 1] for column in filled)):
+        return False
     if is_set_apart or any(
         not above.min() <= value <= above.max() or _last_place(value) < _finest_place(above)
         for above, value in pairs
@@ -103,6 +106,17 @@ def _last_place(value: float) -> float:
 
 def _finest_place(values: Floats) -> float:
     return min(map(_last_place, values[-20:].tolist()))
+
+
+def _may_be_chance(x: Floats, y: Floats) -> bool:
+    """Whether the last row lies on a tight line with the others, as 100 does after 10, 20, 30, 40."""
+    known = ~np.isnan(x + y)
+    x, y = x[known], y[known]
+    if not np.ptp(x) or any(_last_place(each[-1]) < _finest_place(each[:-1]) for each in (x, y)):
+        return False
+    dx, dy = x - x.mean(), y - y.mean()
+    scatter = (dy - dx * (dx @ dy) / (dx @ dx)).std()
+    return bool(scatter < min(_TELLING * _finest_place(y), 0.05 * y[:-1].std()))
 
 
 def _is_exact_line(x: Floats, y: Floats) -> bool:
