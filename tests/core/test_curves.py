@@ -221,3 +221,10 @@ def test_a_roots_interval_stops_where_the_band_first_leaves_y():
         band = answer("/v1/predict", curve=curve, grid=200, range=root["ci"], bands=True)["confidence"]
         assert max(band["lower"]) <= 1 + 1e-9
         assert min(band["upper"]) >= 1 - 1e-9
+
+
+def test_a_one_point_calibration_can_be_read_backwards():
+    curve = curve_of(x=[2, 2], y=[3, 3.1], model="a*x")
+    [root] = answer("/v1/solve", curve=curve, y=[4], range=[0, 10])["solutions"][0]["roots"]
+    assert root["ci"][0] < root["x"] == pytest.approx(4 / 1.525)
+    assert "send one" in refusal("/v1/solve", curve=curve, y=[4])["detail"]

@@ -279,3 +279,13 @@ def test_errors_in_x_on_unix_times_and_what_cannot_be_shared_there():
     assert_allclose(far["predictions"]["y"], near["predictions"]["y"], atol=1e-8)
     refused = refusal("/v1/batch", x=x + 1.7e9, y=[y, y], model=polynomial(2), shared=["c0"])
     assert "x_origin" in refused["detail"]
+
+
+@pytest.mark.parametrize("options", [{"shared": ["c2"]}, {"sigma": 0.1, "x_sigma": 0.01}])
+def test_series_far_apart_in_x_each_keep_their_digits(options):
+    x, y = np.arange(6.0), [0, 1.1, 3.9, 9, 16.1, 25]
+    apart, together = (
+        answer("/v1/batch", x=[x + origin, x], y=[y, y], model=polynomial(2), **options)
+        for origin in (1.7e9, 0)
+    )
+    assert_allclose(apart["coefficients"][2]["value"], together["coefficients"][2]["value"], rtol=1e-7)

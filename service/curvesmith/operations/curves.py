@@ -49,7 +49,7 @@ def solve(call: Call, budget: Budget) -> Reply:
         )
     low, high = _ends(request.range, fitted)
     if low == high:
-        raise InvalidRequest("The range has no width; its lower end must be below its upper end.", "/range")
+        raise InvalidRequest("The range has no width; send one whose lower end is below its upper.", "/range")
     found = crossings.find_crossings(fitted, y, low, high, budget)
     intervals = crossings.crossing_intervals(
         fitted,

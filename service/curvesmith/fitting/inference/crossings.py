@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from curvesmith.fitting.arrays import EPSILON, Flags, Floats, Ints
+from curvesmith.fitting.arrays import EPSILON, Flags, Floats, Ints, blocks
 from curvesmith.fitting.budget import CALL_WORK, Budget, require_at_most
 from curvesmith.fitting.inference.fitted import FittedCurve, Scatter
 from curvesmith.fitting.inference.prediction import band
@@ -113,7 +113,8 @@ def crossing_intervals(
         lower, upper = band(fitted, heights, variances)
         return np.maximum(lower - y, y - upper).reshape(at.shape)
 
-    span = float(fitted.x_range[1][0] - fitted.x_range[0][0])
+    low, high = (float(end[0]) for end in fitted.x_range)
+    span = high - low or abs(low) or 1.0  # a one-point calibration has no width
     depth = -gaps(x)
     reach = np.fmin(depth / np.abs(fitted.curve.derivative(x[None], 1)[0]) / 2, span / 64)
     reach = np.fmax(reach, 1e-15 * span)
@@ -125,7 +126,7 @@ def crossing_intervals(
         # The band also pinches near each point, so a long step is checked on the way.
         pieces = int(np.clip(np.abs(far - near)[going].max() * _CHECKS / span, 1, _CHECKS))
         way = np.linspace(near, far, pieces + 1)
-        left = ~(gaps(way[1:]) <= 0)
+        left = np.concatenate([~(gaps(way[1:][part]) <= 0) for part in blocks(pieces, len(x))])
         leaves, step = going & left.any(axis=0), left.argmax(axis=0)
         near, far = (
             np.where(leaves, way[step + k, np.arange(len(x))], end) for k, end in enumerate((near, far))

@@ -24,7 +24,7 @@ class Restated:
     """The sum of c0·term0, c1·term1 and so on, with x counted from `origin`."""
 
     model: FormulaModel
-    origin: float
+    origin: Floats  # (1 or series,)
 
     @staticmethod
     def of(
@@ -39,12 +39,13 @@ class Restated:
         Counting from the middle of the data keeps the digits. It changes each coefficient by multiples of
         the higher ones, so only the highest may have bounds, and only the highest few be shared.
         """
-        origin, size = 0.0, len(terms)
+        origin, size = np.zeros(1), len(terms)
         given = {k: each for k, each in given.items() if (each.min, each.max, each.fixed) != (None,) * 3}
         if isinstance(basis, ChebyshevBasis):
             highest = set(given) <= {size - 1} and min(shared, default=size) == size - len(shared)
             if centred and basis.intercept and highest:
-                origin = float(basis.center[0])
+                # The highest is the same from any origin, so alone it lets each series have its own.
+                origin = basis.center if len(shared) <= 1 else basis.center[:1]
             elif ((np.abs(basis.center) / basis.scale) ** (size - 1) > _MOST_CANCELLATION).any():
                 raise OutsideDomain(
                     "The data lies so far from x = 0 that these coefficients, which describe the curve "
@@ -57,13 +58,14 @@ class Restated:
 
     def sample(self, sample: Sample) -> Sample:
         variables = tuple(f"x{k}" for k in range(len(sample.variables)))
-        return replace(sample, x=sample.x - self.origin, variables=variables)
+        x = sample.x - self.origin[:, None] if self.origin.any() else sample.x
+        return replace(sample, x=x, variables=variables)
 
     def in_basis(self, basis: DenseBasis, sample: Sample, found: Solution) -> DenseSolution:
         """The formula's solution as one in the model's own basis."""
         assert isinstance(found.covariance, DenseCovariance)
         moved, raw = basis, found.estimates
-        if isinstance(basis, ChebyshevBasis) and self.origin:
+        if isinstance(basis, ChebyshevBasis) and self.origin.any():
             moved = replace(basis, center=basis.center - self.origin)
             raw = np.matvec(_expansion(self.origin, basis.size), raw)
         from_formula = np.asarray(np.linalg.inv(moved.to_raw()[0]), np.float64)
@@ -79,8 +81,8 @@ class Restated:
         )
 
 
-def _expansion(origin: float, size: int) -> Floats:
+def _expansion(origin: Floats, size: int) -> Floats:
     """Column k holds (x − origin)ᵏ in ascending powers of x."""
     powers = np.arange(size)
     binomials = np.array([[math.comb(k, j) for k in range(size)] for j in range(size)], np.float64)
-    return np.asarray(binomials * (-origin) ** np.maximum(powers - powers[:, None], 0))
+    return np.asarray(binomials * (-origin[:, None, None]) ** np.maximum(powers - powers[:, None], 0))

@@ -80,9 +80,10 @@ class LinearModel(Model):
                     f"The model has no parameter {quote(name)}.{suggestion(name, names)}", "/shared"
                 )
         common = [f"c{names.index(name)}" for name in shared]
-        restated = self._restated(layouts[0], shared)
-        solutions = restated.model.fit_shared([restated.sample(sample) for sample in samples], common, budget)
-        return [self._adopt(restated, *each) for each in zip(layouts, samples, solutions, strict=True)]
+        restated = [self._restated(each if len(shared) == 1 else layouts[0], shared) for each in layouts]
+        moved = [each.sample(sample) for each, sample in zip(restated, samples, strict=True)]
+        solutions = restated[0].model.fit_shared(moved, common, budget)
+        return [self._adopt(*each) for each in zip(restated, layouts, samples, solutions, strict=True)]
 
     def profile(self, sample: Sample, solution: Solution, rise: Floats, budget: Budget) -> Floats | None:
         if all(given.min is None and given.max is None for given in self.parameters.values()):
