@@ -110,6 +110,9 @@ REPEATED_TRAPS = {
     "a pole that also sets the height": Trap(
         "f*(x - d)/(x - d - f)", {"f": 8.3, "d": 0.8}, np.linspace(15, 60, 24)
     ),
+    "a pole that also sets the height, and few points": Trap(
+        "f*(x - d)/(x - d - f)", {"f": 8.6, "d": 1.9}, np.linspace(15, 60, 7)
+    ),
     "an exponent on either side of 1, and few points": Trap(
         "K*x/(1 + (a*x)^b) + c", {"K": 3.5, "a": 0.155, "b": 0.9, "c": 0.5}, np.linspace(1, 200, 11), 0.001
     ),
@@ -132,6 +135,28 @@ def test_a_spare_exponential_that_fits_the_last_point_gives_the_limiting_curve(m
     y[-1] += 0.25
     limit = Trial("a*exp(-x/t) + c", {"a": 3, "t": 2, "c": 1}, x[:-1], y[:-1]).optimum()
     response = fit(x=x, y=y, model=model)
+    assert response["metrics"]["ss_residual"] == pytest.approx(limit, rel=0.01)
+    assert "not_identifiable" in warning_codes(response)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_sigmoid_that_shows_only_one_plateau_gives_the_limiting_exponential(sign):
+    x = np.linspace(0.5, 10, 25)
+    y = sign * (3 - (x / 10) ** -0.5) + np.random.default_rng(0).normal(0, 0.05, (8, len(x)))
+    limits = [
+        Trial("c - a*exp(-k*x)", {"c": 2 * sign, "a": 4 * sign, "k": 1}, x, each).optimum() for each in y
+    ]
+    response = answer("/v1/batch", x=x, y=y, model="sigmoid")
+    assert response["metrics"]["ss_residual"] == pytest.approx(limits, rel=1e-3)
+    bottom, top = (each["value"] for each in response["coefficients"][:2])
+    assert np.greater(top, bottom).all()
+
+
+def test_slight_gains_towards_a_limit_do_not_carry_a_coefficient_out_of_range():
+    x = np.linspace(0.5, 10, 10)
+    y = np.exp(x / 5) + 0.05 * np.random.default_rng([0, 13]).standard_normal(len(x))
+    limit = Trial("a*exp(k*x)", {"a": 1, "k": 0.2}, x, y).optimum()
+    response = fit(x=x, y=y, model="vogel_fulcher")
     assert response["metrics"]["ss_residual"] == pytest.approx(limit, rel=0.01)
     assert "not_identifiable" in warning_codes(response)
 

@@ -21,7 +21,7 @@ from curvesmith.fitting.model import LEAST_SQUARES, Feature, Model, Solution
 from curvesmith.fitting.nonlinear.curve import FormulaCurve
 from curvesmith.fitting.nonlinear.descent import Descent, descend, is_stationary
 from curvesmith.fitting.nonlinear.identifiability import covariance_of
-from curvesmith.fitting.nonlinear.optimum import Optimum, find_optimum, follow_optimum
+from curvesmith.fitting.nonlinear.optimum import Optimum, find_optimum, follow_optimum, search_mirrored
 from curvesmith.fitting.nonlinear.orthogonal import fit_orthogonal
 from curvesmith.fitting.nonlinear.parameters import Bounds, Parameter, resolve
 from curvesmith.fitting.nonlinear.points import Points
@@ -172,6 +172,13 @@ class FormulaBased(Model):
             end = descend(problem.whole, Points.of(sample.take(rows)), found[1][rows], budget).end
             plain[rows], optimum.cost[rows] = end.values, end.cost + end.blur(1)
         descent = descend(problem.whole, Points.of(sample), plain, budget, steps=_POLISH_STEPS)
+        for rows, again in search_mirrored(problem, sample, optimum, descent.end, budget):
+            points = Points.of(sample.take(rows))
+            start = self.simplify(problem, again.values, budget)[:, problem.free]
+            end, settled = descend(problem.whole, points, start, budget, steps=_POLISH_STEPS)
+            better = end.cost < descent.end.cost[rows]
+            descent.end.put(rows[better], end.take(better))
+            descent.settled[rows[better]] = settled[better]
         return self._conclude(problem, sample, optimum, descent, budget)
 
     def _conclude(

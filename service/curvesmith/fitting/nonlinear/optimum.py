@@ -1,11 +1,12 @@
 """From points to the best coefficients: the search on the separated formula, then a polish of the whole."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from curvesmith.fitting.arrays import BLOCK_NUMBERS, Floats, blocks
+from curvesmith.fitting.arrays import BLOCK_NUMBERS, Floats, Ints, blocks
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.nonlinear.descent import descend
 from curvesmith.fitting.nonlinear.mirrors import reflect
@@ -51,6 +52,29 @@ def follow_optimum(problem: Problem, sample: Sample, previous: Floats, budget: B
     points, origin = _with_elapsed(problem, Points.of(sample))
     start = previous[:, [problem.whole.names.index(name) for name in problem.plan.names]]
     return _recover(problem, _follow(problem.plan.projection, points, start, budget), origin)
+
+
+def search_mirrored(
+    problem: Problem, sample: Sample, optimum: Optimum, plain: Linearisation, budget: Budget
+) -> Iterator[tuple[Ints, Optimum]]:
+    """The series whose fit was lost in its `plain` form, with their optima under that form's sign.
+
+    With one sign of its slope, a logistic's far plateau can run off to infinity at no cost in digits. With
+    the other, it cancels against the span until nothing is left of the curve.
+    """
+    lost = plain.cost > optimum.cost * (1 + 1e-6)
+    if not np.count_nonzero(lost):
+        return
+    points = Points.of(sample)
+    lost &= plain.cost > 1e-20 * np.vecdot(points.weigh(points.y), points.weigh(points.y))
+    for pivot, _ in problem.plan.mirrors:
+        name = problem.plan.names[pivot]
+        k, (low, high) = problem.whole.names.index(name), problem.bounds[name]
+        turned = lost & (plain.values[:, k] * optimum.values[:, k] < 0)
+        for sign, side in ((1, (0.0, high)), (-1, (low, 0.0))):
+            if (rows := np.flatnonzero(turned & (plain.values[:, k] * sign > 0))).size:
+                held = replace(problem, bounds={**problem.bounds, name: side}, starts={})
+                yield rows, find_optimum(held, sample.take(rows), budget)
 
 
 def _follow(projection: Projection, points: Points, start: Floats, budget: Budget) -> Linearisation:

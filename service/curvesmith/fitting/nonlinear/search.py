@@ -34,6 +34,7 @@ _PATTERN = 2.0  # standard deviations of `pattern_score`
 _JOLTS = (4.0, 2.0, 16.0)  # factors, one for each round
 _TELLING = 15  # degrees of freedom
 _SLIGHT = 0.01  # of the spread of y
+_VAST = 1e140  # a coefficient whose variance is about to overflow
 _STRONG, _OVERWHELMING = 5.0, 10.0  # standard errors
 
 
@@ -129,7 +130,10 @@ class Search:
             idle, agreements = np.where(improved, 0, idle + 1), np.where(improved, 0, agreements) + agreed
             patience = np.where(doubt, 4 if size > 2 else 3, 1)
             # Agreement proves less where several terms could have taken each other's roles.
-            patience -= 2 * ((agreements >= fresh / 2) & (~doubt | (terms == 1)))
+            trusted = ~doubt | (terms == 1)
+            if self._plan.shapes is not None:  # or where the starts were chosen for their height
+                trusted = ~doubt & (self._spare >= _TELLING)
+            patience -= 2 * ((agreements >= fresh / 2) & trusted)
             patience += agreements < 2
             patience += self._spare < _TELLING  # so few residuals cannot show a pattern
             going = (idle < patience) & ~self._is_exact(scout, best)
@@ -207,6 +211,8 @@ class Search:
     def _rank(self, series: Ints, end: Linearisation) -> Floats:
         """The cost, with no credit for rounding errors, nor for an alias that nobody asked for."""
         ranks, spectrum = end.cost + end.blur(self._scout.few.n), self._scout.spectrum
+        # The last slight gains on the way to a limit are not worth coefficients that leave float64.
+        ranks[np.abs(np.hstack([end.values, end.linear])).max(axis=1) > _VAST] *= 1 + _SLIGHT
         if spectrum is not None:
             ranks[self._cycles(series, end) > take_series(spectrum.grid.highest, series) * (1 + 1e-6)] = (
                 np.inf
@@ -253,8 +259,9 @@ class Search:
         """Whether the fit leaves only noise, and every parameter has a strong effect beside that noise."""
         best, spare = self._best, self._spare
         # Any two of these can hide a wrong optimum: many parameters, few points, an exponent of either sign.
-        size = len(self._plan.names)
-        supple = size > 1 and (size > 2) + (spare < _TELLING) + bool(self._plan.two_sided) > 1
+        size, is_few = len(self._plan.names), spare < _TELLING
+        supple = size > 1 and (size > 2) + is_few + bool(self._plan.two_sided) > 1
+        supple |= is_few and self._plan.shapes is not None
         if spare < 5 or supple or self._plan.kinked:
             return np.zeros(len(best.cost), bool)
         strong = self._is_strong(_STRONG)
