@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Floats, Ints, lone
+from curvesmith.fitting.arrays import Floats, Ints, lone, row_medians
 from curvesmith.fitting.budget import CALL_WORK, Budget
 from curvesmith.fitting.nonlinear.anchors import LEVEL
 from curvesmith.fitting.nonlinear.descent import CAUTIOUS, descend
@@ -68,6 +68,8 @@ class Scout:
         costs = score(self.plan.projection, self.few, {name: values}, None, self.budget)
         walled = np.pad(costs, ((0, 0), (1, 1)), constant_values=np.inf)
         ridge = (costs >= walled[:, :-2]) | (costs > walled[:, 2:])
+        # A ripple on the plateau is no valley, and is slow to descend from.
+        ridge |= 2 * costs > costs.min(axis=1, keepdims=True) + row_medians(costs)
         chosen = np.lexsort((costs, ridge))[:, :_RIVALS]
         return np.asarray(values[np.arange(len(costs))[:, None] % len(values), chosen])
 
