@@ -220,3 +220,8 @@ def test_the_slope_at_a_dose_of_zero_is_its_limit(hill, slope):
     model = formula("top/(1 + (half/x)^hill)", hill={"fixed": hill})
     response = fit(x=X, y=3 / (1 + (2 / X) ** hill), model=model, predict={"x": [0], "derivative": 1})
     assert response["predictions"]["derivative"] == [slope and pytest.approx(slope)]
+
+
+def test_bounds_hold_on_the_log_scale_where_no_value_within_them_fits():
+    model = {"type": "formula", "expression": "a*exp(-k*x)", "parameters": {"a": {"max": -1}}}
+    assert refusal(x=[1, 2, 3, 4], y=[5, 3, 2, 1], model=model, fit_scale="log")["code"] == "outside_domain"

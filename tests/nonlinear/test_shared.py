@@ -205,3 +205,10 @@ def test_a_series_with_no_point_to_spare_pays_nothing_for_the_shared():
     x, y = [[0, 1, 2, 3], [1, 2]], [[1, 2, 3, 4.2], [5, 6]]
     found = answer("/v1/batch", x=x, y=y, model={"type": "polynomial", "degree": 2}, shared=["c2"])
     assert found["metrics"]["dof"] == [1, 0]
+
+
+def test_a_series_may_need_a_negative_value_where_the_sign_is_shared():
+    x = np.linspace(-2, 2, 5)
+    model = {"type": "formula", "expression": "a*tanh(b*x)", "parameters": {"b": {"max": 10}}}
+    found = answer("/v1/batch", x=x, y=[2 * np.tanh(x), -2 * np.tanh(x)], model=model, shared=["a"])
+    assert sorted(coefficients(found)["b"]) == pytest.approx([-1, 1])

@@ -75,13 +75,12 @@ class FormulaBased(Model):
         # A search has nothing to go by at a single x, and may find several solutions.
         return len(problem.bounds) <= 1 and not (problem.plan.names or problem.log_scale)
 
-    def problem(self, sample: Sample, budget: Budget) -> Problem:
+    def problem(self, sample: Sample, budget: Budget, shared: Sequence[str] = ()) -> Problem:
         formula = self.formula(sample, budget)
         size = formula.program.calls
         budget.spend(3 * CALL_WORK * size * (len(formula.parameters) + size / 10), "the formula's length")
-        return _pose(
-            formula, tuple(self.parameters.items()), tuple(self.own_bounds().items()), sample.log_scale
-        )
+        given, own = tuple(self.parameters.items()), tuple(self.own_bounds().items())
+        return _pose(formula, given, own, sample.log_scale, frozenset(shared))
 
     def holding(self, values: Mapping[str, float]) -> Self:
         held = {name: Parameter(fixed=value) for name, value in values.items()}
@@ -229,12 +228,13 @@ def _pose(
     given: tuple[tuple[str, Parameter], ...],
     own: tuple[tuple[str, Bounds], ...],
     log_scale: bool,
+    shared: frozenset[str],
 ) -> Problem:
     problem = Problem(formula, *resolve(formula.parameters, dict(given), dict(own)), log_scale)
     # Where the sign makes no difference, as for a frequency, a lone max would be met by going negative.
     sizes = {
         name: (0.0, high)
         for name, (low, high) in problem.bounds.items()
-        if low == -np.inf and 0 < high < np.inf and problem.symmetries.is_signless(name)
+        if low == -np.inf and 0 < high < np.inf and problem.symmetries.is_signless(name, shared)
     }
     return replace(problem, bounds={**problem.bounds, **sizes}) if sizes else problem

@@ -42,7 +42,8 @@ class Linearisation(NamedTuple):
         size, count = len(projection.names), len(projection.columns)
         shapes = (size,), (count,), (), (), (size, size), (size,), (count, projection.width - 1)
         blank = Linearisation(*(np.zeros((rows, *shape)) for shape in shapes))
-        blank.values[:], blank.rounding[:], blank.cost[:] = 1, 1, np.inf
+        blank.values[:] = np.clip(1, projection.lower, projection.upper)
+        blank.rounding[:], blank.cost[:] = 1, np.inf
         return blank
 
     def take(self, rows: Ints | Flags) -> "Linearisation":

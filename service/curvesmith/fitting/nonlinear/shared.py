@@ -35,7 +35,7 @@ def fit_together(
     model: "FormulaBased", samples: Sequence[Sample], shared: Sequence[str], budget: Budget
 ) -> list[Solution]:
     """As `Model.fit_shared`."""
-    problem = model.problem(samples[0], budget)
+    problem = model.problem(samples[0], budget, shared)
     for place, name in enumerate(shared):
         if name not in problem.names:
             advice = (

@@ -81,11 +81,13 @@ class Symmetries:
             values = self._reorder(values, family)
         return self._allowed(values, self._wrap(values)) if self._phases else values
 
-    def is_signless(self, name: str) -> bool:
+    def is_signless(self, name: str, shared: frozenset[str]) -> bool:
         """Whether a negative value can always be made positive, by changing only what has no bounds."""
         place = self._names.index(name)
         limited = np.isfinite(self._lower) | (self._upper <= 0)
         limited[self._phases] |= np.isfinite(self._upper[self._phases])
+        if name not in shared:  # one series cannot change what all have in common
+            limited |= [each in shared for each in self._names]
         return not self._starts[place] < 0 and any(
             pivot == place
             and not (limited[signs < 0].any() or any(limited[self._phases[k]] for k in shifted))
