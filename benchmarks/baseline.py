@@ -70,6 +70,14 @@ def _peak_start(x, y):
     return [np.ptp(y), x[np.argmax(y)], np.ptp(x) / 10, y.min()]
 
 
+def _wave_start(x, y):
+    spectrum = np.fft.rfft(y - y.mean(), 4 * len(y))
+    peak = np.abs(spectrum).argmax()
+    frequency = peak / (4 * len(y) * (x[1] - x[0]))
+    phase = np.angle(spectrum[peak]) + np.pi / 2 - 2 * np.pi * frequency * x[0]
+    return [np.ptp(y) / 2, frequency, phase, y.mean()]
+
+
 def _log_line(x, y):
     slope, intercept = np.polyfit(x, np.log(np.abs(y)), 1)
     return [np.exp(intercept), slope]
@@ -86,6 +94,7 @@ NONLINEAR = {
         lambda x, bottom, top, ec50, hill: bottom + (top - bottom) / (1 + (ec50 / x) ** hill),
         lambda x, y: [y.min(), y.max(), np.median(x), 1.0],
     ),
+    "sine": (lambda x, a, f, p, c: a * np.sin(2 * np.pi * f * x + p) + c, _wave_start),
     SATURATION: (
         lambda x, a, tau, b: a * (1 - np.exp(-x / tau)) + b * x,
         lambda x, y: [y.max(), np.ptp(x) / 5, 0.0],

@@ -41,6 +41,7 @@ BATCHES = {
     "Decays": ({"type": "exponential_decay"}, [(1, 5), (0.2, 2), (0, 1)]),
     "Gaussian peaks": ({"type": "gaussian"}, [(1, 5), (3, 7), (0.4, 1.5), (0, 1)]),
     "4PL": ({"type": "logistic4"}, [(0, 0.5), (2, 5), (1, 5), (1, 3)]),
+    "Sines": ({"type": "sine"}, [(1, 3), (0.3, 1), (-3, 3), (0, 1)]),
     "A user's formula": ({"type": "formula", "expression": SATURATION}, [(1, 5), (0.3, 2), (-0.2, 0.2)]),
     "Lines": ({"type": "linear"}, [(-1, 1), (0, 5)]),
     "Ragged decays, 30 to 70 random x each": ({"type": "exponential_decay"}, [(1, 5), (0.2, 2), (0, 1)]),
