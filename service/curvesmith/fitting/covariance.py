@@ -104,7 +104,7 @@ class DenseCovariance(Covariance):
         return np.where(unseen > _BLIND_SHARE * size[..., 0], np.nan, variances)
 
     def diagonal(self) -> Floats:
-        diagonal: Floats = np.einsum("spk,spk->sp", self.factor, self.factor)
+        diagonal: Floats = np.vecdot(self.factor, self.factor)
         if self.blind is None or self.scales is None:
             return diagonal
         return np.where(np.abs(self.blind).max(axis=-1) > _BLIND_SHARE * self.scales, np.nan, diagonal)

@@ -115,10 +115,10 @@ def _derive(
                     pointer,
                     text.find(name) + 1,
                 )
-        values[:, row] = formula.evaluate(known)
+        values[:, row] = formula.program.run(known)[0]
         for name in formula.parameters:
             if name not in solution.fixed:
-                slopes[:, row, places[name]] = formula.derivative(name).evaluate(known)
+                slopes[:, row, places[name]] = formula.derivative(name).program.run(known)[0]
     return values, Gradient(slopes @ solution.reported[1].values if solution.reported else slopes)
 
 

@@ -42,7 +42,7 @@ class Linearisation(NamedTuple):
         size, count = len(projection.names), len(projection.columns)
         shapes = (size,), (count,), (), (), (size, size), (size,), (count, projection.width - 1)
         blank = Linearisation(*(np.zeros((rows, *shape)) for shape in shapes))
-        blank.values[:] = np.clip(1, projection.lower, projection.upper)
+        blank.values[:] = np.minimum(np.maximum(projection.lower, 1), projection.upper)
         blank.rounding[:], blank.cost[:] = 1, np.inf
         return blank
 

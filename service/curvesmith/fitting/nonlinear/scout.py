@@ -66,12 +66,16 @@ class Scout:
         (name,) = self.plan.names
         values = np.sort(self._draw(_PROFILE, {})[name], axis=1)
         costs = score(self.plan.projection, self.few, {name: values}, None, self.budget)
-        walled = np.pad(costs, ((0, 0), (1, 1)), constant_values=np.inf)
+        wall = np.full((len(costs), 1), np.inf)
+        walled = np.concatenate([wall, costs, wall], axis=1)
         ridge = (costs >= walled[:, :-2]) | (costs > walled[:, 2:])
         # A ripple on the plateau is no valley, and is slow to descend from.
         ridge |= 2 * costs > costs.min(axis=1, keepdims=True) + row_medians(costs)
-        chosen = np.lexsort((costs, ridge))[:, :_RIVALS]
-        return np.asarray(values[np.arange(len(costs))[:, None] % len(values), chosen])
+        rows, chosen = np.arange(len(costs))[:, None], np.lexsort((costs, ridge))[:, :_RIVALS]
+        # A series with fewer valleys than its neighbours repeats its best, so that they do not matter.
+        spare = ridge[rows, chosen]
+        chosen = np.where(spare, chosen[:, :1], chosen)[:, : max(1, (~spare).sum(axis=1).max())]
+        return np.asarray(values[rows % len(values), chosen])
 
     def shaped(self, count: int, winners: int) -> Floats:
         """The best by shape alone, with locations drawn mostly outside the data.

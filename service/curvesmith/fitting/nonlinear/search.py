@@ -214,9 +214,8 @@ class Search:
         # The last slight gains on the way to a limit are not worth coefficients that leave float64.
         ranks[np.abs(np.hstack([end.values, end.linear])).max(axis=1) > _VAST] *= 1 + _SLIGHT
         if spectrum is not None:
-            ranks[self._cycles(series, end) > take_series(spectrum.grid.highest, series) * (1 + 1e-6)] = (
-                np.inf
-            )
+            highest = take_series(spectrum.grid.highest, series) * (1 + 1e-6)
+            ranks[self._cycles(series, end) > highest] = np.inf
         return ranks
 
     def _cycles(self, series: Ints, fit: Linearisation) -> Floats:
