@@ -52,7 +52,9 @@ def test_answers_on_loopback_are_compressed_when_gzip_alone_is_asked_for(rigged,
     assert response.json()["echo"] == text(length)
 
 
-@pytest.mark.parametrize("body", [b"{}", gzip.compress(b"{}")[:-4], gzip.compress(b"{}") + b"more", b""])
+@pytest.mark.parametrize(
+    "body", [b"{}", gzip.compress(b"{}", mtime=0)[:-4], gzip.compress(b"{}", mtime=0) + b"more", b""]
+)
 def test_damaged_gzip_is_malformed(rigged, body):
     assert problem(rigged.client.post(PATH, content=body, headers=GZIP)) == (400, "malformed_json")
 
