@@ -55,10 +55,10 @@ def check(fit: Fit) -> Iterator[Notice]:
             "The scatter changes along the curve, so the errors and bands are unreliable. "
             'Send sigma or weights (such as "1/y^2"), or use fit_scale "log".',
         )
-    if sample.x.ndim == 2 and 2 < sample.n <= _SPARSE * fit.solution.rank.max():
-        told = any(notice.code == "ill_conditioned" for notice in fit.solution.notices)
+    is_sparse = sample.x.ndim == 2 and 2 < sample.n <= _SPARSE * fit.solution.rank.max()
+    if is_sparse and all(notice.code != "ill_conditioned" for notice in fit.solution.notices):
         yield from _notice(
-            sizable & _may_swing(fit) & (not told),
+            sizable & _may_swing(fit),
             "ill_conditioned",
             f"Between some points the curve is over {_SWING} times less certain than a reading, and may "
             "swing there. Use fewer coefficients, or add points in the gaps.",

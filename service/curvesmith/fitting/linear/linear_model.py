@@ -31,6 +31,10 @@ class Layout:
     terms: tuple[str, ...]  # formulas in x0, x1, ..., the sample's variables
     order: list[int]  # in which they are reported
 
+    @property
+    def reported_names(self) -> tuple[str, ...]:
+        return tuple(self.names[k] for k in self.order)
+
 
 @dataclass(frozen=True, kw_only=True)
 class LinearModel(Model):
@@ -53,8 +57,7 @@ class LinearModel(Model):
         return True
 
     def names(self, sample: Sample, budget: Budget) -> tuple[str, ...]:
-        layout = self.layout(sample, budget)
-        return tuple(layout.names[k] for k in layout.order)
+        return self.layout(sample, budget).reported_names
 
     def has_one_unknown(self, sample: Sample, budget: Budget) -> bool:
         return not self.open_choice and self._count_free(self.layout(sample, budget)) <= 1
@@ -114,7 +117,7 @@ class LinearModel(Model):
         return replace(solution, failures=by_formula.failures)
 
     def _solution(self, layout: Layout, sample: Sample, found: DenseSolution) -> Solution:
-        names, raw = tuple(layout.names[k] for k in layout.order), found.raw.take(layout.order, axis=1)
+        names, raw = layout.reported_names, found.raw.take(layout.order, axis=1)
         gradient = Gradient(layout.basis.to_raw()[0].take(layout.order, axis=1))
         notices = [*_notices(found, names, gradient)]
         fixed: frozenset[str] = frozenset()
