@@ -103,44 +103,40 @@ NONLINEAR = {
 }
 
 
-def solve(x, y, model):
+def linear_fit(x, y, type, degree=1, count=10):
     """Coefficients, their standard errors and the fitted values."""
-    if model.type in ("linear", "polynomial"):
-        values, covariance = np.polyfit(x, y, model.degree, cov=True)
+    if type in ("linear", "polynomial"):
+        values, covariance = np.polyfit(x, y, degree, cov=True)
         return values, np.sqrt(covariance.diagonal()), np.polyval(values, x)
+    centers = np.linspace(x.min(), x.max(), count)
+    if type == "hat":
+        design = interpolate.BSpline.design_matrix(x, np.r_[centers[0], centers, centers[-1]], 1)
+        gram = (design.T @ design).toarray()
+    else:
+        design = np.exp(-(((x[:, None] - centers) / (centers[1] - centers[0])) ** 2))
+        gram = design.T @ design
+    inverse = linalg.inv(gram)
+    values = inverse @ (design.T @ y)
+    fitted = design @ values
+    return values, np.sqrt(inverse.diagonal() * np.sum((y - fitted) ** 2) / (len(y) - count)), fitted
+
+
+def solve(x, y, model):
+    """As `linear_fit`, for any model."""
+    if model.type in ("linear", "polynomial", "hat", "rbf"):
+        return linear_fit(x, y, model.type, model.degree, model.count)
     if model.type == "moving_average":
         sums, counts = (
             ndimage.uniform_filter1d(v, model.window, mode="constant") for v in (y, np.ones(len(y)))
         )
         return np.empty(0), np.empty(0), sums / counts
-    if model.type in ("hat", "rbf"):
-        centers = np.linspace(x.min(), x.max(), model.count)
-        if model.type == "hat":
-            design = interpolate.BSpline.design_matrix(x, np.r_[centers[0], centers, centers[-1]], 1)
-            gram = (design.T @ design).toarray()
-        else:
-            design = np.exp(-(((x[:, None] - centers) / (centers[1] - centers[0])) ** 2))
-            gram = design.T @ design
-        inverse = linalg.inv(gram)
-        values = inverse @ (design.T @ y)
-        fitted = design @ values
-        return (
-            values,
-            np.sqrt(inverse.diagonal() * np.sum((y - fitted) ** 2) / (len(y) - model.count)),
-            fitted,
-        )
     function, start = NONLINEAR[model.expression or model.type]
     values, covariance = optimize.curve_fit(function, x, y, start(x, y))
     return values, np.sqrt(covariance.diagonal()), function(x, *values)
 
 
-app = FastAPI()
-
-
-@app.post("/v1/fit")
-async def fit(request: FitRequest) -> FitResponse:
-    x, y = np.array(request.x), np.array(request.y)
-    values, errors, fitted = solve(x, y, request.model)
+def statistics(values, errors, y, fitted):
+    """The fields of a `FitResponse`, with the predictions still an array."""
     residuals = y - fitted
     n, count = len(y), len(values) + 1
     dof = n - len(values)
@@ -164,10 +160,20 @@ async def fit(request: FitRequest) -> FitResponse:
         "bic": deviance + count * np.log(n),
     }
     coefficients = [
-        Coefficient(name=f"c{k}", value=value, stderr=error, ci=(value - half, value + half), p_value=p_value)
-        for k, (value, error, half, p_value) in enumerate(zip(values, errors, reach, p_values, strict=True))
+        {"name": f"c{k}", "value": value, "stderr": error, "ci": (value - half, value + half), "p_value": p}
+        for k, (value, error, half, p) in enumerate(zip(values, errors, reach, p_values, strict=True))
     ]
-    return FitResponse(coefficients=coefficients, metrics=metrics, predictions=Predictions(y=fitted.tolist()))
+    return {"coefficients": coefficients, "metrics": metrics, "predictions": {"y": fitted}}
+
+
+app = FastAPI()
+
+
+@app.post("/v1/fit")
+async def fit(request: FitRequest) -> FitResponse:
+    x, y = np.array(request.x), np.array(request.y)
+    values, errors, fitted = solve(x, y, request.model)
+    return FitResponse(**statistics(values, errors, y, fitted) | {"predictions": {"y": fitted.tolist()}})
 
 
 @app.post("/v1/batch")

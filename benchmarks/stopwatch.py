@@ -8,7 +8,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import psutil
@@ -17,13 +17,14 @@ from tests.server import Server
 
 
 def post(server: Server, path: str, body: bytes, content_type: str = "application/json") -> bytes:
-    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=300)
-    try:
-        connection.request("POST", path, body, {"Content-Type": content_type})
-        response = connection.getresponse()
-        answer = response.read()
-    finally:
-        connection.close()
+    with closing(http.client.HTTPConnection("127.0.0.1", server.port, timeout=300)) as connection:
+        return exchange(connection, path, body, content_type)
+
+
+def exchange(connection: http.client.HTTPConnection, path: str, body: bytes, content_type: str) -> bytes:
+    connection.request("POST", path, body, {"Content-Type": content_type})
+    response = connection.getresponse()
+    answer = response.read()
     if response.status != 200:
         raise RuntimeError(f"{path} answered {response.status}: {answer[:300]!r}")
     return answer

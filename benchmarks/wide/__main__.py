@@ -1,0 +1,131 @@
+"""python -m benchmarks.wide [PATTERN] [--through python http client] [--sizes 20 1000 100000]
+
+Each cell is Curvesmith's time in milliseconds, and its speed as a multiple of the peer's. A row with a loss
+ends with a profile of its worst size, taken in process.
+"""
+
+import argparse
+import http.client
+import re
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from urllib.parse import urlencode
+
+import httpx
+import numpy as np
+import orjson
+
+from benchmarks.race import heading, row
+from benchmarks.stopwatch import exchange, seconds
+from benchmarks.traffic import encode
+from benchmarks.wide.jobs import Job, jobs
+from benchmarks.wide.stages import stages_of
+from curvesmith.client import Client, CurvesmithError
+from curvesmith.client.clients import BlockingCalls
+from curvesmith.local import HERE
+from tests.server import Server, running_server
+
+Action = Callable[[], object]
+
+PEER_SERVICE = (sys.executable, "-m", "benchmarks.wide.peer_service")
+PATHS = {"read_table": "/v1/table", "fit_file": "/v1/fit/file"}
+SECONDS_A_CELL, MOST_ROUNDS = 0.15, 51
+
+
+def through_python(caller: BlockingCalls, job: Job) -> Action:
+    arguments = dict(job.arguments)
+    if job.call == "batch":
+        arguments["progress"] = False
+    if "curve" not in arguments:
+        return partial(getattr(caller, job.call), **arguments)
+    call = getattr(caller.load_curve(arguments.pop("curve")), job.call)
+    return partial(call, *arguments.pop("range", ()), **arguments)
+
+
+def body_of(job: Job) -> dict:
+    """As httpx takes it."""
+    if "file" in job.arguments:
+        fields = {name: value for name, value in job.arguments.items() if name != "file"}
+        return {"data": fields, "files": {"file": ("data.csv", job.arguments["file"])}}
+    return {"content": encode(job.arguments), "headers": {"Content-Type": "application/json"}}
+
+
+def peer_path(job: Job) -> str:
+    return f"/{'file' if 'file' in job.arguments else 'json'}?{urlencode({'job': job.name})}"
+
+
+def through_http(server: Server, path: str, job: Job) -> Action:
+    request = httpx.Request("POST", server.url, **body_of(job))
+    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=300)
+    return partial(exchange, connection, path, request.read(), request.headers["Content-Type"])
+
+
+def through_httpx(server: Server, job: Job) -> Action:
+    """The quickest plain client: orjson both ways, on a connection that stays open."""
+
+    def ask() -> object:
+        response = server.client.post(peer_path(job), **body_of(job)).raise_for_status()
+        return response.content if job.call == "plot" else orjson.loads(response.content)
+
+    return ask
+
+
+def race(ours: Action, peer: Action | None) -> tuple[float, float]:
+    """Our seconds, and the ratio. The first call of each is not counted."""
+    actions = [ours, peer] if peer else [ours]
+    start = time.perf_counter()
+    seconds(*actions, rounds=1)
+    rounds = int(np.clip(SECONDS_A_CELL / (time.perf_counter() - start), 1, MOST_ROUNDS))
+    own, *other = seconds(*actions, rounds=rounds)
+    return own, other[0] / own if other else np.nan
+
+
+def cell(own: float, ratio: float) -> str:
+    speed = "" if np.isnan(ratio) else f"{ratio:.1f}×" if ratio < 10 else f"{ratio:.0f}×"
+    return f"{float(f'{own * 1e3:.2g}'):,g} {f'**{speed}**' if ratio < 0.95 else speed}".strip()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", type=re.compile)
+    parser.add_argument("--through", nargs="+", default=["python", "http", "client"])
+    parser.add_argument("--sizes", nargs="+", type=int, default=[20, 1_000, 100_000])
+    asked = parser.parse_args()
+    with ExitStack() as stack:
+        if asked.through != ["python"]:
+            ours, plain = (
+                stack.enter_context(running_server()),
+                stack.enter_context(running_server(PEER_SERVICE)),
+            )
+            client = stack.enter_context(Client(ours.url))
+        ways = {
+            "python": lambda job: (through_python(HERE, job), partial(job.peer, job.arguments)),
+            "http": lambda job: (
+                through_http(ours, PATHS.get(job.call, f"/v1/{job.call}"), job),
+                through_http(plain, peer_path(job), job),
+            ),
+            "client": lambda job: (through_python(client, job), through_httpx(plain, job)),
+        }
+        heading("Job", "Peer", *(f"{way}, {n:,}" for way in asked.through for n in asked.sizes), "Profile")
+        for same in zip(*map(jobs, asked.sizes), strict=True):
+            if not asked.pattern.search(same[0].name):
+                continue
+            cells, least, worst = [], 0.95, None
+            for way in asked.through:
+                for n, job in zip(asked.sizes, same, strict=True):
+                    own, peer = ways[way](job)
+                    try:
+                        spent, ratio = race(own, peer if n <= job.most_peer_points else None)
+                    except (CurvesmithError, RuntimeError):  # a fit that is refused, with its reason
+                        cells.append("refused")
+                        continue
+                    cells.append(cell(spent, ratio))
+                    least, worst = (ratio, job) if ratio < least else (least, worst)
+            row(job.name, job.peer_name, *cells, stages_of(through_python(HERE, worst)) if worst else "")
+
+
+if __name__ == "__main__":
+    main()
