@@ -6,11 +6,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Flags, Floats, Ints, blocks
-from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.arrays import Flags, Floats, Ints
+from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.data.sample import Sample
 from curvesmith.fitting.estimation.formulation import Formulation
 from curvesmith.fitting.estimation.optimum import best_candidates, find_optimum
+from curvesmith.fitting.estimation.profile_ends import SIDES, EndFinder
 from curvesmith.fitting.formula.derivatives import differentiate
 from curvesmith.fitting.formula.interpreter import evaluate
 from curvesmith.fitting.formula.tape import Tape, joined
@@ -19,22 +20,17 @@ from curvesmith.fitting.kernels import contiguous
 from curvesmith.fitting.model import Profiler, ProfileRequest
 from curvesmith.fitting.problem.blocks import Blocks, by_variable, stacked
 from curvesmith.fitting.solvers.levenberg_marquardt import CAUTIOUS_DAMPING
-from curvesmith.fitting.solvers.minimize import WORK_PER_CALL, minimize, pass_work, tapes_for
-from curvesmith.fitting.solvers.profile import Quantities, find_bent, walk_profiles
+from curvesmith.fitting.solvers.minimize import minimize
+from curvesmith.fitting.solvers.profiles.quantities import Quantities
 
 CONSTANT = symbol("#constant")  # in a quantity: a number that each series has its own of
 
-_REDUCE = 'the number of points, series or parameters, or use intervals "asymptotic"'
 _STAND_IN_POINTS = 512
-_STEPS_TO_AN_END = 20
-_MOST_AUTOMATIC_WORK = 2e9  # for one problem's profiles that nobody asked for
 _MOST_EXACT_SERIES = 24  # with more, one series hardly moves the shared values, which are then held
 _BENT = 0.3  # of the half-width: an end further than this from the asymptotic one may have another valley
 _VALLEYS = 3
 _STEPS_INWARD = (0, 2, 4, 8, 16)  # a few at a time, since more would run off to the limit again
 _WELL_INSIDE = 0.5  # of the rise
-_ALONG = np.linspace(-1, 1, 9)  # shares of the way to an end
-_SIDES = np.array([-1.0, 1.0])
 
 
 @dataclass(frozen=True)
@@ -67,7 +63,7 @@ class FormulaProfiler(Profiler):
         wanted = request.wanted & quantities.involves.any(axis=1)
         constants = np.zeros(len(self.values)) + (0.0 if self.constants is None else self.constants)
         if self.together is None:
-            walk = _Walk(
+            finder = EndFinder(
                 self.problem,
                 self.blocks,
                 self.values,
@@ -75,36 +71,36 @@ class FormulaProfiler(Profiler):
                 quantities._replace(constants=constants[None]),
                 budget,
             )
-            return self._alone(walk, request, wanted)
+            return self._alone(finder, request, wanted)
         return self._jointly(nodes, quantities, constants, request, wanted, budget)
 
-    def _alone(self, walk: "_Walk", request: ProfileRequest, wanted: Flags) -> Floats:
+    def _alone(self, finder: EndFinder, request: ProfileRequest, wanted: Flags) -> Floats:
         assert self.costs is not None
         rows = np.arange(len(self.values))
         if request.only_if_bent and self.sample.n > 8 * _STAND_IN_POINTS and self.sample.whitening is None:
-            replace(walk, blocks=self._stand_in()).clear_quadratic(rows, request, wanted, is_stand_in=True)
-        loose = (wanted & np.isnan(request.widths))[:, walk.quantities.parameters >= 0].any(axis=1)
+            replace(finder, blocks=self._stand_in()).clear_quadratic(rows, request, wanted, is_stand_in=True)
+        loose = (wanted & np.isnan(request.widths))[:, finder.quantities.parameters >= 0].any(axis=1)
         if np.count_nonzero(loose) and self.problem.plan.nonlinear and self.problem.own_search is None:
-            moved, inner = self._from_moderate_values(walk, request, wanted, np.flatnonzero(loose))
+            moved, inner = self._from_moderate_values(finder, request, wanted, np.flatnonzero(loose))
             wanted[moved] = False
-            ends = walk.ends(rows, self.costs, request, wanted)
+            ends = finder.ends(rows, self.costs, request, wanted)
             ends[moved] = inner
         else:
-            ends = walk.ends(rows, self.costs, request, wanted)
+            ends = finder.ends(rows, self.costs, request, wanted)
         if not request.only_if_bent and self.problem.plan.nonlinear:
-            self._cross_valleys(walk, request, ends)
+            self._cross_valleys(finder, request, ends)
         if np.count_nonzero(np.isinf(ends)):
-            self._open_both_ends(walk.quantities.parameters, request, ends)
+            self._open_both_ends(finder.quantities.parameters, request, ends)
         return ends
 
     def _from_moderate_values(
-        self, walk: "_Walk", request: ProfileRequest, wanted: Flags, series: Ints
+        self, finder: EndFinder, request: ProfileRequest, wanted: Flags, series: Ints
     ) -> tuple[Ints, Floats]:
         """A walk from a limiting curve cannot find its way back, so it starts at a good fit of ordinary size.
 
         Returns the series that have such a fit, and their ends.
         """
-        problem, costs, budget = self.problem, self.costs, walk.budget
+        problem, costs, budget = self.problem, self.costs, finder.budget
         assert costs is not None
         values, is_inside = self.values.copy(), np.zeros(len(costs), bool)
         values[series], rest = best_candidates(problem, self.sample.take(series), budget), series
@@ -122,28 +118,28 @@ class FormulaProfiler(Profiler):
             is_inside[rest] = end.cost <= costs[rest] + _WELL_INSIDE * request.rises[rest]
             if not (rest := rest[~is_inside[rest]]).size:
                 break
-        walk, rows = replace(walk, values=values), np.arange(len(costs))
+        finder, rows = replace(finder, values=values), np.arange(len(costs))
         origins = np.column_stack(
-            [_evaluated(walk.quantities, place, values)[-1] for place in range(wanted.shape[1])]
+            [_evaluated(finder.quantities, place, values)[-1] for place in range(wanted.shape[1])]
         )
         own = replace(request, values=origins, widths=np.full(origins.shape, np.nan), only_if_bent=False)
-        asked = walk.affordable(wanted) if request.only_if_bent else wanted
-        ends = walk.ends(rows, costs, own, asked & is_inside[:, None] & np.isfinite(origins))[is_inside]
+        asked = finder.affordable(wanted) if request.only_if_bent else wanted
+        ends = finder.ends(rows, costs, own, asked & is_inside[:, None] & np.isfinite(origins))[is_inside]
         # Where the best fit lies beyond an end, the walk stopped short: of zero, or of infinity.
         best = request.values[is_inside, :, None]
-        is_short = (best - ends) * _SIDES > 0
+        is_short = (best - ends) * SIDES > 0
         nears_zero = (best * ends >= 0) & (np.abs(best) < np.abs(ends))
-        return is_inside.nonzero()[0], np.where(is_short, np.where(nears_zero, 0.0, _SIDES * np.inf), ends)
+        return is_inside.nonzero()[0], np.where(is_short, np.where(nears_zero, 0.0, SIDES * np.inf), ends)
 
     def _open_both_ends(self, parameters: Ints, request: ProfileRequest, ends: Floats) -> None:
         """An amplitude that grows without end as a rate nears zero returns with the other sign beyond it."""
         predictor = self.problem.predictor
         is_nonlinear = np.isin(predictor.names, self.problem.plan.nonlinear)[parameters] & (parameters >= 0)
         is_free = (np.isinf(predictor.lower) & np.isinf(predictor.upper))[0, parameters] & (parameters >= 0)
-        known = np.where(np.isnan(ends), request.values[..., None] + _SIDES * request.widths[..., None], ends)
+        known = np.where(np.isnan(ends), request.values[..., None] + SIDES * request.widths[..., None], ends)
         holds_zero = (known[..., 0] < 0) & (known[..., 1] > 0) & np.isfinite(known).all(axis=2)
         crosses = (holds_zero & is_nonlinear).any(axis=1, keepdims=True)
-        ends[crosses & is_free & ~is_nonlinear & np.isinf(ends).any(axis=2)] = _SIDES * np.inf
+        ends[crosses & is_free & ~is_nonlinear & np.isinf(ends).any(axis=2)] = SIDES * np.inf
 
     def _stand_in(self) -> Blocks:
         """A few of the x with y on the curve, where a test of its linearity costs next to nothing."""
@@ -169,7 +165,7 @@ class FormulaProfiler(Profiler):
         is_common = np.array([node.names <= set(problem.shared) for node in nodes])
         everyone = np.zeros((1, count))
         everyone[0, members[members >= 0]] = constants[members >= 0]
-        walk = _Walk(
+        finder = EndFinder(
             problem,
             together.blocks,
             together.values,
@@ -184,7 +180,7 @@ class FormulaProfiler(Profiler):
         joint[first] |= (
             wanted[first] & is_common & [(node, *key) not in together.known_ends for node in nodes]
         )
-        ends = walk.ends(np.maximum(members, 0), costs, request, joint)
+        ends = finder.ends(np.maximum(members, 0), costs, request, joint)
         for place in (is_common & wanted[first]).nonzero()[0].tolist():
             ends[:, place] = together.known_ends.setdefault((nodes[place], *key), ends[first, place].copy())
         if count > _MOST_EXACT_SERIES and own:
@@ -195,7 +191,7 @@ class FormulaProfiler(Profiler):
                 slopes = _slopes(quantities, place, self.values, constants)
                 variances = (np.sum(np.vecmat(slopes, each) ** 2, axis=1) for each in (self.factors, factors))
                 scaled = replace(request, rises=request.rises * np.divide(*variances))
-                alone = _Walk(
+                alone = EndFinder(
                     problem,
                     self.blocks,
                     self.values,
@@ -208,13 +204,13 @@ class FormulaProfiler(Profiler):
                 ends[:, place] = alone.ends(np.arange(len(members)), costs, scaled, only)[:, place]
         return ends
 
-    def _cross_valleys(self, walk: "_Walk", request: ProfileRequest, ends: Floats) -> None:
+    def _cross_valleys(self, finder: EndFinder, request: ProfileRequest, ends: Floats) -> None:
         """A walk keeps to one valley. So a search checks each end, and a lower valley there is walked too."""
         problem, costs = self.problem, self.costs
         assert costs is not None
         misses = np.abs(np.abs(ends - request.values[..., None]) / request.widths[..., None] - 1)
         is_bent = np.asarray((~np.isnan(ends) & ~(misses <= _BENT)).any(axis=(1, 2)))
-        for place, k in enumerate(walk.quantities.parameters.tolist()):
+        for place, k in enumerate(finder.quantities.parameters.tolist()):
             if k < 0:
                 continue
             given, (low, high) = problem.given_each[k], problem.bounds[problem.predictor.names[k]]
@@ -227,7 +223,7 @@ class FormulaProfiler(Profiler):
                 if not is_open.any():
                     break
                 series, sides, held = series[is_open], sides[is_open], held[is_open]
-                found = find_optimum(given, self.sample.take(series), walk.budget, held[:, None])
+                found = find_optimum(given, self.sample.take(series), finder.budget, held[:, None])
                 start = given.complete(found.values)[:, problem.free]
                 is_held = np.arange(start.shape[1]) == k
                 bounds = (
@@ -238,7 +234,7 @@ class FormulaProfiler(Profiler):
                     problem.predictor,
                     self.blocks,
                     start,
-                    walk.budget,
+                    finder.budget,
                     series,
                     bounds=bounds,
                     tolerance=1e-10,
@@ -252,123 +248,11 @@ class FormulaProfiler(Profiler):
                 series, sides = series[lower], sides[lower]
                 steps = (held[lower] - request.values[series, place]) / 4
                 tasks = np.stack([series, np.full(len(series), place)], axis=1)
-                ends[series, place, sides] = walk.follow(
+                ends[series, place, sides] = finder.follow(
                     tasks,
                     end.values[lower],
                     np.stack([steps, costs[series], request.rises[series], 0 * steps], axis=1),
                 )
-
-
-@dataclass(frozen=True)
-class _Walk:
-    problem: Formulation
-    blocks: Blocks
-    values: Floats
-    factors: Floats
-    quantities: Quantities
-    budget: Budget
-    count: int = 1  # blocks in each problem
-    holds_shared: bool = False
-
-    @property
-    def _bounds(self) -> tuple[Floats, Floats]:
-        predictor = self.problem.predictor
-        if not self.holds_shared:
-            return predictor.lower, predictor.upper
-        is_shared = np.isin(predictor.names, self.problem.shared)
-        return np.where(is_shared, self.values[:1], predictor.lower), np.where(
-            is_shared, self.values[:1], predictor.upper
-        )
-
-    @property
-    def _shared(self) -> int:
-        return len(self.problem.shared) if self.count > 1 else 0
-
-    def ends(self, rows: Ints, costs: Floats, request: ProfileRequest, wanted: Flags) -> Floats:
-        """`rows` are the blocks of the request's series."""
-        ends = np.full((*wanted.shape, 2), np.nan)
-        if request.only_if_bent:
-            self.clear_quadratic(rows, request, wanted)
-            if not wanted.any():
-                return ends
-            wanted = self.affordable(wanted)
-        # A function of one parameter that rises or falls all the way has its ends at that parameter's.
-        sources = self.quantities.sources
-        follows = wanted & (sources >= 0)
-        if not follows.any():
-            self._walk(rows, costs, request, wanted, ends)
-            return ends
-        first = wanted & ~follows
-        for place in np.flatnonzero(follows.any(axis=0)).tolist():
-            first[:, sources[place]] |= follows[:, place]
-        self._walk(rows, costs, request, first, ends)
-        for place in np.flatnonzero(follows.any(axis=0)).tolist():
-            series = follows[:, place].nonzero()[0]
-            ends[series, place] = self._mapped(place, rows[series], ends[series, sources[place]])
-        self._walk(rows, costs, request, follows & np.isnan(ends).any(axis=2), ends)
-        return ends
-
-    def affordable(self, wanted: Flags) -> Flags:
-        work = 2 * _STEPS_TO_AN_END * self.count * pass_work(self.problem.predictor, self.blocks)
-        return np.asarray(wanted & (wanted.cumsum(axis=1) * work <= _MOST_AUTOMATIC_WORK))
-
-    def _mapped(self, place: int, rows: Ints, ends: Floats) -> Floats:
-        """A quantity's ends from those of its one parameter; NaN if it turns or has a pole between them."""
-        k, quantities = int(self.quantities.involves[place].argmax()), self.quantities
-        values, out = self.values[rows].repeat(len(_ALONG), axis=0), np.empty((2, len(rows) * len(_ALONG), 1))
-        estimate = self.values[rows, k, None]
-        values[:, k] = np.where(
-            _ALONG == 0,
-            estimate,
-            estimate * (1 - np.abs(_ALONG)) + ends[:, (_ALONG > 0) * 1] * np.abs(_ALONG),
-        ).ravel()
-        evaluate(
-            quantities.tapes, place, values, quantities.constants[:, rows].repeat(len(_ALONG), axis=1), out
-        )
-        mapped = out[1].reshape(len(rows), -1)
-        rises, falls = (
-            (mapped[:, 1:] >= mapped[:, :-1]).all(axis=1),
-            (mapped[:, 1:] <= mapped[:, :-1]).all(axis=1),
-        )
-        pairs = np.where(rises[:, None], mapped[:, [0, -1]], mapped[:, [-1, 0]])
-        return np.where((rises != falls)[:, None], pairs, np.nan)
-
-    def _walk(self, rows: Ints, costs: Floats, request: ProfileRequest, wanted: Flags, ends: Floats) -> None:
-        if not wanted.any():
-            return
-        series, places = (each.repeat(2) for each in wanted.nonzero())
-        sides = np.arange(len(series)) % 2
-        widths, values = request.widths[series, places], request.values[series, places]
-        steps = _SIDES[sides] * np.where(widths > 0, widths, np.where(values == 0, 1, 0.3 * np.abs(values)))
-        targets = np.array([steps, costs[series], request.rises[series], widths]).T
-        starts = self.values[rows[series]] if self.count == 1 else np.tile(self.values, (len(series), 1))
-        ends[series, places, sides] = self.follow(np.array([rows[series], places]).T, starts, targets)
-
-    def clear_quadratic(
-        self, rows: Ints, request: ProfileRequest, wanted: Flags, is_stand_in: bool = False
-    ) -> None:
-        predictor, undetermined = self.problem.predictor, wanted & np.isnan(request.widths)
-        each = self.count * pass_work(predictor, self.blocks) * wanted.shape[1] / 2
-        for part in blocks(len(rows) if wanted.any() else 0, int(each / WORK_PER_CALL * 2**16)):
-            self.budget.spend(5 * CALL_WORK + each * len(rows[part]), _REDUCE)
-            find_bent(
-                tapes_for(predictor, self.blocks), self.blocks, self.count, self._shared, rows[part],
-                self.values, contiguous(self.factors), *self._bounds, self.quantities, request.rises[part],
-                is_stand_in, wanted[part],
-            )  # fmt: skip
-        wanted |= undetermined
-
-    def follow(self, tasks: Ints, starts: Floats, targets: Floats) -> Floats:
-        predictor, ends = self.problem.predictor, np.empty(len(tasks))
-        each = _STEPS_TO_AN_END * self.count * pass_work(predictor, self.blocks)
-        for part in blocks(len(tasks), int(10 * each / WORK_PER_CALL * 2**16)):
-            self.budget.spend(5 * CALL_WORK + each * len(tasks[part]), _REDUCE)
-            walk_profiles(
-                tapes_for(predictor, self.blocks), self.blocks, self.count, self._shared,
-                np.ascontiguousarray(tasks[part]), contiguous(starts[part.start * self.count : part.stop *
-                self.count]), *self._bounds, self.quantities, contiguous(targets[part]), ends[part],
-            )  # fmt: skip
-        return ends
 
 
 def _evaluated(quantities: Quantities, place: int, values: Floats) -> Floats:

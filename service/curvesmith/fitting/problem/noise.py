@@ -8,8 +8,9 @@ import math
 
 from curvesmith.fitting.data.counts import LEAST_MEAN
 from curvesmith.fitting.formula.elementary import log
-from curvesmith.fitting.intrinsics import Pointer, pointer
-from curvesmith.fitting.kernels import Matrix, Vector, inline, reduction, subroutine
+from curvesmith.fitting.intrinsics import pointer
+from curvesmith.fitting.kernels import Matrix, Vector, inline, subroutine
+from curvesmith.fitting.vectors import dot
 
 NORMAL, POISSON, BINOMIAL = range(3)  # in the order of `Distribution`
 
@@ -35,14 +36,6 @@ def apply_distribution(
         inverse = 1 / math.sqrt(mean * rest)
         residuals[i] *= inverse
         factors[i] *= inverse
-
-
-@reduction
-def dot(left: Pointer, right: Pointer, count: int) -> float:
-    total = 0.0
-    for i in range(count):
-        total += left[i] * right[i]
-    return total
 
 
 @subroutine

@@ -30,8 +30,9 @@ from curvesmith.fitting.kernels import IntVector, Matrix, Vector, inline, kernel
 from curvesmith.fitting.problem.blocks import COUNT, WEIGHT_START, WHITENING_START, X_START, Y_START, Blocks
 from curvesmith.fitting.problem.errors_in_x import SHIFT, SLOPE, STATE_ROWS, find_shifts
 from curvesmith.fitting.problem.loss import SQUARES, loss_at
-from curvesmith.fitting.problem.noise import NORMAL, apply_distribution, dot, whiten
+from curvesmith.fitting.problem.noise import NORMAL, apply_distribution, whiten
 from curvesmith.fitting.problem.predictor import JACOBIAN_TAPE, LINEAR_TAPE
+from curvesmith.fitting.vectors import dot
 
 FITTED, FACTOR, DEVIANCE = range(STATE_ROWS, STATE_ROWS + 3)  # the rows of `Scratch.rows`, after those for x
 

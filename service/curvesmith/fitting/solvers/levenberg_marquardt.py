@@ -33,11 +33,11 @@ from curvesmith.fitting.kernels import (
     subroutine,
 )
 from curvesmith.fitting.problem.blocks import COUNT, Blocks
-from curvesmith.fitting.problem.noise import dot
 from curvesmith.fitting.problem.predictor import JACOBIAN_TAPE, LINEAR_TAPE
 from curvesmith.fitting.problem.residuals import Scratch, columns_of, fold, linearize, new_scratch
 from curvesmith.fitting.solvers.projection import column_length, is_least_squares, project
 from curvesmith.fitting.solvers.schur import LEAST_DAMPING, StepSpace, multiply, solve_step
+from curvesmith.fitting.vectors import copy, dot
 
 CAUTIOUS_DAMPING = 1e-3  # to begin with far from an optimum; near one, begin with LEAST_DAMPING
 
@@ -98,14 +98,6 @@ def new_workspace(tapes: Tapes, blocks: Blocks, count: int, least_memory: int) -
         np.empty((2, 1, size)),
         new_scratch(tapes, blocks, least_memory),
     )
-
-
-@inline
-def copy(source: Vector, target: Vector) -> None:
-    """Between contiguous arrays of any shape."""
-    origin, destination = pointer(source, 0), pointer(target, 0)
-    for i in range(target.size):
-        destination[i] = origin[i]
 
 
 @inline

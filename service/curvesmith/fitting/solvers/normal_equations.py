@@ -12,7 +12,6 @@ import math
 
 from curvesmith.fitting.intrinsics import pointer
 from curvesmith.fitting.kernels import Matrix, Tensor, Vector, kernel, subroutine
-from curvesmith.fitting.problem.noise import dot
 from curvesmith.fitting.solvers.design import (
     BLOCK_ROWS,
     combine_block,
@@ -30,6 +29,7 @@ from curvesmith.fitting.solvers.extended import (
     multiply_add,
     sum_error,
 )
+from curvesmith.fitting.vectors import dot
 
 PLAIN_SUMS, EXTENDED_SUMS, ROTATIONS = range(3)
 RANK_TOLERANCE = 1e-12  # of a function's size: a smaller part of its own could be the rounding of x

@@ -23,7 +23,6 @@ from curvesmith.fitting.problem.predictor import LINEAR_TAPE
 from curvesmith.fitting.problem.residuals import FACTOR, columns_of, evaluate_chunk
 from curvesmith.fitting.solvers.levenberg_marquardt import (
     CAUTIOUS_DAMPING,
-    copy,
     cost_rounding_error,
     descend,
     new_workspace,
@@ -32,6 +31,7 @@ from curvesmith.fitting.solvers.levenberg_marquardt import (
 )
 from curvesmith.fitting.solvers.minimize import STATIONARY
 from curvesmith.fitting.solvers.schur import LEAST_DAMPING
+from curvesmith.fitting.vectors import copy
 
 POOL_SIZE = 6  # the best optimum, and enough rivals to leave three distinct ones
 SAME, ALIKE = 1e-7, 1e-4  # shares of the cost: within which one optimum ties, and two descents agree

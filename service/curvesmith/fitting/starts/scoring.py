@@ -8,10 +8,10 @@ from curvesmith.fitting.formula.interpreter import ROW, VARIABLES, Tapes
 from curvesmith.fitting.intrinsics import pointer
 from curvesmith.fitting.kernels import IntVector, Matrix, Tensor, kernel
 from curvesmith.fitting.problem.blocks import COUNT, Blocks
-from curvesmith.fitting.problem.noise import dot
 from curvesmith.fitting.problem.predictor import LINEAR_TAPE
 from curvesmith.fitting.problem.residuals import columns_of
-from curvesmith.fitting.solvers.levenberg_marquardt import copy, new_workspace, project_all, set_bounds
+from curvesmith.fitting.solvers.levenberg_marquardt import new_workspace, project_all, set_bounds
+from curvesmith.fitting.vectors import copy, dot
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Profile likelihood: how far a quantity can go, as the parameters adjust, before the fit suffers.
+"""Walks along a profile to an interval's end, however it bends, or shows that there is none.
 
 Along a profile the square root of the rise in cost is nearly linear in the quantity (Bates and Watts,
 Nonlinear Regression Analysis, 1988, chapter 6). So secant steps on that "height", which is 1 at an interval's
@@ -7,39 +7,31 @@ a penalty, whose optimum lies on the profile whatever its weight (Wu and Neale, 
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from curvesmith.fitting.formula.interpreter import CHUNK, ROW, Tapes, memory_size
+from curvesmith.fitting.formula.interpreter import Tapes, memory_size
 from curvesmith.fitting.kernels import (
-    FlagMatrix,
     IntMatrix,
-    IntVector,
     Matrix,
-    Tensor,
     Vector,
     kernel,
     subroutine,
 )
 from curvesmith.fitting.problem.blocks import COUNT, Blocks
 from curvesmith.fitting.problem.predictor import JACOBIAN_TAPE, LINEAR_TAPE
-from curvesmith.fitting.problem.residuals import columns_of, evaluate_chunk, linearize
+from curvesmith.fitting.problem.residuals import columns_of, linearize
 from curvesmith.fitting.solvers.levenberg_marquardt import (
     Penalty,
-    Workspace,
-    copy,
     cost_rounding_error,
     descend,
-    evaluate_quantity,
     new_workspace,
-    project_all,
     set_bounds,
 )
-from curvesmith.fitting.solvers.projection import is_least_squares
+from curvesmith.fitting.solvers.profiles.newton import newton_end
+from curvesmith.fitting.solvers.profiles.quantities import Quantities, project_others, value_of
+from curvesmith.fitting.vectors import copy
 
-_QUADRATIC = 0.05  # of the half-width: a rough end within this of the asymptotic one needs no profile
-_CALIBRATION = 1e-3  # of the half-width, over which any cost is quadratic
 _TRIALS = 100
 _TOLERANCE = 3e-4  # of the height; a last secant step about squares it
 _LEAP = 1e4  # the greatest factor between one trial and the next
@@ -55,120 +47,6 @@ _STALLED = 0.5  # of the rise: a descent that stops with this much still to gain
 _PINCHED = 0.01  # of the half-width: no smooth profile ends so soon unless that width is meaningless
 _JUMP = 1e-5  # a bracket this narrow, beside its value and its distance from the estimate, holds a jump
 _STIFFNESS = 30.0  # the penalty's height for staying where the last trial was
-
-
-class Quantities(NamedTuple):
-    tapes: Tapes  # for each, its slopes in the parameters that it involves, and its value
-    involves: FlagMatrix  # (quantities, parameters)
-    parameters: IntVector  # the parameter that each is, or −1
-    sources: IntVector  # the quantity that is the only parameter in each, or −1
-    constants: Matrix  # (the tapes' variables, blocks)
-
-
-@subroutine
-def _project_others(
-    involves: FlagMatrix, quantity: int, tapes: Tapes, blocks: Blocks, work: Workspace
-) -> bool:
-    """Solve exactly for the linear parameters that the quantity leaves out. False if there are none."""
-    any_left = False
-    for k in range(columns_of(tapes, LINEAR_TAPE)):
-        work.projected[k] = is_least_squares(blocks) and not involves[quantity, k]
-        any_left |= work.projected[k]
-    return any_left
-
-
-@subroutine
-def _cost(tapes: Tapes, blocks: Blocks, first: int, values: Matrix, work: Workspace) -> float:
-    cost = 0.0
-    for b in range(len(values)):
-        for start in range(0, blocks.spans[first + b, COUNT], CHUNK):
-            cost += evaluate_chunk(tapes, LINEAR_TAPE, blocks, first + b, start, values[b], work.scratch)
-    return cost
-
-
-@subroutine
-def _value(penalty: Penalty, block: int, values: Vector, memory: Vector) -> float:
-    first = evaluate_quantity(penalty, block, values, memory)
-    for k in range(len(values)):
-        first += ROW * penalty.involves[k]
-    return float(memory[first])
-
-
-@kernel
-def find_bent(
-    tapes: Tapes,
-    blocks: Blocks,
-    count: int,
-    shared: int,
-    rows: IntVector,
-    optimum: Matrix,
-    factors: Tensor,
-    lower: Matrix,
-    upper: Matrix,
-    quantities: Quantities,
-    rises: Vector,
-    is_stand_in: bool,
-    is_bent: FlagMatrix,
-) -> None:
-    """Of the flags that are set, (rows, quantities), clear those whose asymptotic interval stands.
-
-    That is where the cost has risen as a quadratic would at both its ends, along the covariance's direction.
-    `rows` are blocks, in problems of `count` blocks each. Blocks that are a stand-in, on the curve itself and
-    fewer than the data, are measured against their own rise over a short step.
-    """
-    work, size = new_workspace(tapes, blocks, count, memory_size(quantities.tapes)), optimum.shape[1]
-    memory, along, moved = work.scratch.memory, np.empty(size), np.empty((count, size))
-    gains = np.empty((is_bent.shape[1], 3))
-    for row in range(len(rows)):
-        block, first = rows[row], rows[row] - rows[row] % count
-        set_bounds(lower, upper, first, work)
-        least = _cost(tapes, blocks, first, optimum[first : first + count], work)
-        for quantity in range(is_bent.shape[1]):
-            gains[quantity, 1] = gains[quantity, 2] = math.nan
-            if not is_bent[row, quantity]:
-                continue
-            penalty = Penalty(
-                quantities.tapes, quantity, quantities.involves[quantity], quantities.constants, 0, 0.0, 0.0
-            )
-            place, length = evaluate_quantity(penalty, block, optimum[block], memory), 0.0
-            slope = memory[place]
-            for j in range(size):
-                along[j] = 0.0
-            for k in range(size):
-                for j in range(size if penalty.involves[k] else 0):
-                    along[j] += memory[place] * factors[block, k, j]
-                place += ROW * penalty.involves[k]
-            for j in range(size):
-                length += along[j] * along[j]
-            origin, rise, stands = memory[place], rises[row], True
-            width, unit = math.sqrt(rise * length), math.sqrt(rise / length)
-            for trial in range(0 if is_stand_in else 1, 3):
-                side = _CALIBRATION if trial == 0 else 2.0 * trial - 3.0
-                for b in range(count):
-                    for k in range(size):
-                        moved[b, k] = optimum[first + b, k]
-                        for j in range(0 if first + b == block else size - shared, size):
-                            moved[b, k] += side * unit * factors[first + b, k, j] * along[j]
-                        stands &= work.space.lower[b, k] <= moved[b, k] <= work.space.upper[b, k]
-                source, gain = quantities.sources[quantity], math.nan
-                if trial and source >= 0 and not is_stand_in:  # the same two points as that parameter's
-                    gain = gains[source, trial if slope > 0 else 3 - trial]
-                gain = gain if gain == gain else _cost(tapes, blocks, first, moved, work) - least
-                if trial == 0:
-                    rise = gain / _CALIBRATION**2
-                    continue
-                reach = (_value(penalty, block, moved[block - first], memory) - origin) * side / width
-                is_off = not abs(reach * math.sqrt(rise / gain) - 1) <= _QUADRATIC
-                if stands and is_off and _project_others(quantities.involves, quantity, tapes, blocks, work):
-                    gain = (
-                        project_all(tapes, blocks, first, moved, least, work) - least
-                    )  # the valley may only curve
-                    is_off = not abs(reach * math.sqrt(rise / gain) - 1) <= _QUADRATIC
-                gains[quantity, trial] = gain
-                stands &= not is_off
-                if not stands:
-                    break
-            is_bent[row, quantity] = not stands
 
 
 @subroutine
@@ -225,20 +103,30 @@ def walk_profiles(
         )
         first, involves, n = block - member, quantities.involves[quantity], blocks.spans[block, COUNT]
         set_bounds(lower, upper, first, work)
-        _project_others(quantities.involves, quantity, tapes, blocks, work)
+        project_others(quantities.involves, quantity, tapes, blocks, work)
         copy(best[member], start)
         penalty = Penalty(quantities.tapes, quantity, involves, quantities.constants, member, 0.0, 0.0)
-        origin = inside = last = _value(penalty, block, best[member], memory)
+        origin = inside = last = value_of(penalty, block, best[member], memory)
         outside = bound = math.copysign(math.inf, step)
         outside_height, is_doubtful, may_cross = math.inf, False, held >= 0 and bound * origin < 0
         if held >= 0:
             bound = work.space.upper[member, held] if step > 0 else work.space.lower[member, held]
         trial, inside_height, last_height, advances, end = origin + step, 0.0, 0.0, 0, bound
-        _, rounding = linearize(tapes, JACOBIAN_TAPE, blocks, block, start, work.r_factors[0], work.scratch)
+        cost, rounding = linearize(
+            tapes, JACOBIAN_TAPE, blocks, block, start, work.r_factors[0], work.scratch
+        )
         tolerance = _TOLERANCE + cost_rounding_error(least, rounding, n) / rise
         if tolerance > 0.1:  # an exact fit has only rounding to profile
             ends[task] = math.nan
             continue
+        if count == 1 and targets[task, 3] > 0:
+            copy(start, values)
+            ends[task] = newton_end(
+                tapes, blocks, block, values[0], work.r_factors[0], cost, penalty, math.copysign(1.0, step),
+                least + rise, rise, work,
+            )  # fmt: skip
+            if (ends[task] - origin) * step > 0:
+                continue
         for _ in range(_TRIALS if origin != bound else 0):
             trial = bound if (trial - bound) * step > 0 else trial
             # Past a pole at zero the fit may be good again, so a walk does not leap over zero.
@@ -260,7 +148,7 @@ def walk_profiles(
             cost, _, attainable, _ = descend(
                 tapes, blocks, first, shared, values, penalty, 1e-6 * rise / (least + rise), 30, 1e-9, work
             )
-            reached = _value(penalty, block, values[member], memory)
+            reached = value_of(penalty, block, values[member], memory)
             if weight:
                 cost -= (weight * (trial - reached)) ** 2
             height = math.sqrt(max(cost - least, 0.0) / rise) if cost < math.inf else math.inf

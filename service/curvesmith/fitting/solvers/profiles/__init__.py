@@ -1,0 +1,1 @@
+"""Profile likelihood: how far a quantity can go, as the parameters adjust, before the fit suffers."""
