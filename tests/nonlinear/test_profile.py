@@ -138,3 +138,29 @@ def test_an_end_stays_where_another_parameter_runs_off_on_the_way_to_it():
     y = 100 * s / (8 * (1 + i / 2) + s * (1 + i / 600)) + np.random.default_rng(1).normal(0, 1.5, len(s))
     found = intervals(x={"S": s, "I": i}, y=y, model="V*S/(K*(1 + I/Ki) + S*(1 + I/(alpha*Ki)))")
     assert 1 < found["Ki"][0] < 2 < found["Ki"][1] < 3
+
+
+def test_a_ratio_is_bounded_rightly_even_where_its_terms_run_off():
+    """Against the whole confidence region on a grid, since the curve is linear in vmax/km."""
+    x, random = np.linspace(0.5, 8, 8), np.random.default_rng(3)
+    series = 3 * x / (random.uniform(10, 40, (60, 1)) + x) + random.normal(0, 0.08, (60, 8))
+    found = answer("/v1/batch", x=x, y=series, model="michaelis_menten")
+    assert sum(km > 1e6 for km in coefficients(found)["km"]) > 5
+    shapes = x / (1 + x / np.geomspace(1e-3, 1e9, 4000)[:, None])
+    squares = (shapes**2).sum(axis=1)
+    for y, value, ends in zip(series, found["derived"][0]["value"], found["derived"][0]["ci"], strict=True):
+        slopes = shapes @ y / squares
+        costs = y @ y - slopes**2 * squares
+        slack = costs.min() * (1 + stats.t.ppf(0.975, 6) ** 2 / 6) - costs
+        reach = np.sqrt(np.where(slack >= 0, slack, np.nan) / squares)
+        true = np.array([np.nanmin(slopes - reach), np.nanmax(slopes + reach)])
+        assert np.array(ends) - value == pytest.approx(true - value, rel=0.11)
+
+
+def test_many_points_get_the_same_ends_by_default_as_on_request():
+    x = np.linspace(0.1, 3, 20_000)
+    y = np.exp(-0.3 * x) + np.random.default_rng(1).normal(0, 0.4, len(x))
+    request = {"x": x, "y": y, "model": "exponential_decay", "predict": False}
+    found, exact = fit(**request), intervals(**request)
+    assert coefficients(found, "ci_method")["amplitude"] == "profile"
+    assert coefficients(found, "ci")["amplitude"] == pytest.approx(exact["amplitude"], rel=0.01)

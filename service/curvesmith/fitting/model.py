@@ -185,6 +185,7 @@ class Solution:
     curve: Curve
     fitted: Floats  # (series, n), on the scale of Sample.y
     rank: Floats  # (1 or series,): degrees of freedom used; effective ones for penalties and smoothers
+    at_limit: Floats | None = None  # how many parameters have run off to a limiting curve, if any have
     names: tuple[str, ...] = ()
     covariance: Covariance | None = None
     fixed: frozenset[str] = frozenset()

@@ -64,6 +64,7 @@ class Estimate:
     profiler: FormulaProfiler | None = None
     alternatives: Alternatives | None = None
     shared_columns: int = 0
+    at_limit: Floats | None = None
 
 
 def rejection_rise(sample: Sample, cost: Floats, dof: float) -> Floats:
@@ -193,8 +194,14 @@ class Assessment:
             )
         profiler = FormulaProfiler(problem, sample, self.blocks, end.values, end.cost, covariance.factor)
         notices = estimate.notices + (alternatives.notices if alternatives else ())
+        at_limit = None if covariance.null_space is None else np.maximum(problem.usual_rank - rank, 0)
         return replace(
-            estimate, robustness=robustness, profiler=profiler, alternatives=alternatives, notices=notices
+            estimate,
+            robustness=robustness,
+            profiler=profiler,
+            alternatives=alternatives,
+            notices=notices,
+            at_limit=at_limit,
         )
 
     def estimate(

@@ -22,6 +22,7 @@ from curvesmith.fitting.starts.equivalents import Equivalence
 from curvesmith.fitting.starts.plan import Plan
 
 _TRIALS = 4
+_DEPENDENT = 1e-9  # a singular value; integrated states are not exact to much less
 # Words in two names that say which is the greater. A time constant that is "fast" is the lesser.
 _ORDERED_WORDS = (("top", "bottom"), ("max", "min"), ("upper", "lower"), ("high", "low"), ("fast", "slow"))
 
@@ -142,22 +143,32 @@ class Formulation(Problem):
 
         Then its slope in x is a sum of its slopes in the parameters, which is tried at arbitrary values.
         """
-        names, variables = self.predictor.names, self.formula.variables
-        if len(variables) > 1 or not names:
+        names = self.predictor.names
+        if len(self.formula.variables) > 1 or not names:
             return False
-        values = np.random.default_rng(0).uniform(0.5, 1.5, (_TRIALS, len(names)))
-        tape = Tape([differentiate(self.root, name) for name in (*names, *variables)], names, variables)
-        slopes = tape.evaluate(values, np.linspace(0.1, 3, 3 * len(names) + 10)[None, None]).transpose(
-            1, 2, 0
-        )
         pinned = np.array([any(0 < abs(end) < np.inf for end in self.bounds[name]) for name in names])
-        tried = [each / (np.linalg.norm(each, axis=0) + 1e-300) for each in slopes if np.isfinite(each).all()]
+        tried = self._arbitrary_slopes((*names, *self.formula.variables))
         shifts = [np.linalg.lstsq(each[:, :-1], each[:, -1])[0] for each in tried]
         return bool(tried) and all(
             np.linalg.norm(each[:, :-1] @ shift - each[:, -1]) < 1e-9
             and not (np.abs(shift[pinned]) > 1e-6).any()
             for each, shift in zip(tried, shifts, strict=True)
         )
+
+    @analysis
+    def usual_rank(self) -> int:
+        """The parameters, less those that others can stand in for whatever the data."""
+        tried = self._arbitrary_slopes(self.predictor.names)
+        return max((int(np.linalg.matrix_rank(each, _DEPENDENT)) for each in tried), default=0)
+
+    def _arbitrary_slopes(self, wanted: tuple[str, ...]) -> list[Floats]:
+        """Several Jacobians in these names, with columns of length 1."""
+        names, variables, random = self.predictor.names, self.formula.variables, np.random.default_rng(0)
+        values, x = random.uniform(0.5, 1.5, (_TRIALS, len(names))), np.linspace(0.1, 3, 3 * len(names) + 10)
+        tape = Tape([differentiate(self.root, name) for name in wanted], names, variables)
+        columns = np.array([x, *(random.permutation(x) for _ in variables[1:])])
+        slopes = tape.evaluate(values, columns[:, None]).transpose(1, 2, 0)
+        return [each / (np.linalg.norm(each, axis=0) + 1e-300) for each in slopes if np.isfinite(each).all()]
 
     def disorder(self, values: Floats) -> Floats:
         """How many of `ordered_pairs` each row has the wrong way round."""

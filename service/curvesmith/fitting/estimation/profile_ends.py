@@ -11,14 +11,16 @@ from curvesmith.fitting.formula.interpreter import evaluate
 from curvesmith.fitting.kernels import contiguous
 from curvesmith.fitting.model import ProfileRequest
 from curvesmith.fitting.problem.blocks import Blocks
-from curvesmith.fitting.solvers.minimize import WORK_PER_CALL, pass_work, tapes_for
+from curvesmith.fitting.solvers.minimize import WORK_PER_CALL, minimize, pass_work, tapes_for
 from curvesmith.fitting.solvers.profiles.bent import find_bent
+from curvesmith.fitting.solvers.profiles.ends import find_ends
 from curvesmith.fitting.solvers.profiles.quantities import Quantities
-from curvesmith.fitting.solvers.profiles.walk import walk_profiles
+from curvesmith.fitting.solvers.profiles.walk import LEAST, RISE
 
 _REDUCE = 'the number of points, series or parameters, or use intervals "asymptotic"'
 _STEPS_TO_AN_END = 20
 _MOST_AUTOMATIC_WORK = 2e9  # for one problem's profiles that nobody asked for
+_AGREEMENT = 0.02  # of the rise, which is a hundredth of the distance to an end
 _ALONG = np.linspace(-1, 1, 9)  # shares of the way to an end
 SIDES = np.array([-1.0, 1.0])
 
@@ -33,6 +35,7 @@ class EndFinder:
     budget: Budget
     count: int = 1  # blocks in each problem
     holds_shared: bool = False
+    condensed: Blocks | None = None  # few points whose cost rises as that of `blocks` does, for a first try
 
     @property
     def _bounds(self) -> tuple[Floats, Floats]:
@@ -123,13 +126,30 @@ class EndFinder:
         wanted |= undetermined
 
     def follow(self, tasks: Ints, starts: Floats, targets: Floats) -> Floats:
+        if self.condensed is None:
+            return self._follow(self.blocks, tasks, starts, targets)
+        owners, fits, moved = tasks[:, 0], starts.copy(), targets.copy()
+        moved[:, LEAST] += self._costs(self.condensed, starts, owners) - self._costs(
+            self.blocks, starts, owners
+        )
+        ends = self._follow(self.condensed, tasks, fits, moved)
+        # One pass over all the points shows whether they agree that the last fit is at the end, or inside.
+        rises = (self._costs(self.blocks, fits, owners) - targets[:, LEAST]) / targets[:, RISE]
+        holds = np.where(np.isinf(ends) | (ends == 0), rises < 1, np.abs(rises - 1) < _AGREEMENT)
+        ends[~holds] = self._follow(self.blocks, tasks[~holds], starts[~holds], targets[~holds])
+        return ends
+
+    def _costs(self, data: Blocks, values: Floats, owners: Ints) -> Floats:
+        return minimize(self.problem.predictor, data, values, self.budget, owners, steps=0).cost
+
+    def _follow(self, data: Blocks, tasks: Ints, fits: Floats, targets: Floats) -> Floats:
         predictor, ends = self.problem.predictor, np.empty(len(tasks))
-        each = _STEPS_TO_AN_END * self.count * pass_work(predictor, self.blocks)
+        each = _STEPS_TO_AN_END * self.count * pass_work(predictor, data)
         for part in blocks(len(tasks), int(10 * each / WORK_PER_CALL * 2**16)):
             self.budget.spend(5 * CALL_WORK + each * len(tasks[part]), _REDUCE)
-            walk_profiles(
-                tapes_for(predictor, self.blocks), self.blocks, self.count, self._shared,
-                np.ascontiguousarray(tasks[part]), contiguous(starts[part.start * self.count : part.stop *
-                self.count]), *self._bounds, self.quantities, contiguous(targets[part]), ends[part],
+            own = contiguous(fits[part.start * self.count : part.stop * self.count])
+            find_ends(
+                tapes_for(predictor, data), data, self.count, self._shared, np.ascontiguousarray(tasks[part]),
+                own, *self._bounds, self.quantities, contiguous(targets[part]), ends[part],
             )  # fmt: skip
         return ends

@@ -79,6 +79,7 @@ class FormulaProfiler(Profiler):
         rows = np.arange(len(self.values))
         if request.only_if_bent and self.sample.n > 8 * _STAND_IN_POINTS and self.sample.whitening is None:
             replace(finder, blocks=self._stand_in()).clear_quadratic(rows, request, wanted, is_stand_in=True)
+            finder = replace(finder, condensed=self._condensed() if wanted.any() else None)
         loose = (wanted & np.isnan(request.widths))[:, finder.quantities.parameters >= 0].any(axis=1)
         if np.count_nonzero(loose) and self.problem.plan.nonlinear and self.problem.own_search is None:
             moved, inner = self._from_moderate_values(finder, request, wanted, np.flatnonzero(loose))
@@ -148,6 +149,23 @@ class FormulaProfiler(Profiler):
         y = self.problem.predictor.value_tape.evaluate(self.values, x)[0]
         few = stacked(x, y, None if weights is None else np.sqrt(weights[:, chosen]))
         return few._replace(distribution=self.blocks.distribution)
+
+    def _condensed(self) -> Blocks | None:
+        """Runs of neighbours as one weighted point each, at the curve plus their mean residual."""
+        sample, tape = self.sample, self.problem.predictor.value_tape
+        if not sample.is_plain or self.blocks.loss or sample.x.ndim == 3:
+            return None
+        residuals = sample.y - tape.evaluate(self.values, sample.x[None])[0]
+        weights = sample.in_order(np.ones((1, sample.n)) if sample.weights is None else sample.weights)
+        # Runs are shortest at the two ends, where a curve can follow single points.
+        places = np.linspace(0, np.pi, 2 * _STAND_IN_POINTS, endpoint=False)
+        firsts = np.unique((sample.n * np.sin(places / 2) ** 2).astype(np.intp))
+        totals = np.add.reduceat(weights, firsts, axis=1)
+        x, offsets = (
+            np.add.reduceat(sample.in_order(each) * weights, firsts, axis=1) / totals
+            for each in (sample.x, residuals)
+        )
+        return stacked(x[None], tape.evaluate(self.values, x[None])[0] + offsets, np.sqrt(totals))
 
     def _jointly(
         self,

@@ -39,6 +39,10 @@ def profile_ends(
         return None
     assert uncertainty is not None
     rises = quantile**2 * uncertainty.variance_factor
+    if (lost := solution.at_limit) is not None:  # they have lowered the rank, yet the fit has used them
+        is_left, dof = uncertainty.dof > lost, uncertainty.dof - lost
+        wider = replace(uncertainty, dof=dof).quantile(fit.method.confidence) ** 2 * (1 + lost / dof)
+        rises = np.where(is_left, wider * uncertainty.variance_factor, rises)
     if solution.robustness is not None:
         rises = rises * solution.robustness.curvature
     wanted = np.isfinite(values) & (rises > 0)[:, None]

@@ -115,6 +115,7 @@ class FormulaBased(Model):
             curve=curve,
             fitted=fitted,
             rank=estimate.rank,
+            at_limit=estimate.at_limit,
             names=problem.names,
             covariance=estimate.covariance,
             fixed=frozenset(problem.fixed),

@@ -48,6 +48,8 @@ _MOST_TINY_REJECTIONS = 4  # a formula that cancels inside is noisier than its e
 _CREEP, _CREEP_STEPS = 1e-7, 12  # a descent that gains less of its cost in so many steps is only creeping
 _GOOD, _POOR = 0.75, 0.25  # the usual ratios of actual to predicted reduction (Nocedal and Wright, §4.1)
 
+TARGET, WEIGHT = range(2)
+
 # The rows of `Workspace.vectors`.
 _TRIAL, _STEP, _CHANGE, _PLAIN_STEP, _MOVE, _CORRECTION, _OTHER_CHANGE = range(7)
 
@@ -71,8 +73,7 @@ class Penalty(NamedTuple):
     involves: FlagVector
     constants: Matrix  # (the tapes' variables, blocks)
     member: int  # counted from the descent's first block
-    target: float
-    weight: float
+    aim: Vector  # the target and the weight
 
 
 @kernel
@@ -126,14 +127,14 @@ def add_penalty(penalty: Penalty, block: int, values: Vector, r_factor: Matrix, 
     source = first
     for k in range(size):
         source += ROW * penalty.involves[k]
-    memory[source] = residual = penalty.target - memory[source]
+    memory[source] = residual = penalty.aim[TARGET] - memory[source]
     for k in range(size, -1, -1):  # spread out to one row for each parameter
-        value = memory[source] * penalty.weight if k == size or penalty.involves[k] else 0.0
+        value = memory[source] * penalty.aim[WEIGHT] if k == size or penalty.involves[k] else 0.0
         source -= ROW if k == size or penalty.involves[k] else 0
         for i in range(LANES):
             memory[first + k * ROW + i] = value if i == 0 and abs(value) < 1e150 else 0.0
     fold(r_factor, size, memory, first, LANES)
-    return float((residual * penalty.weight) ** 2)
+    return float((residual * penalty.aim[WEIGHT]) ** 2)
 
 
 @subroutine
@@ -166,7 +167,7 @@ def _linearize_all(
         cost, rounding = linearize(tapes, JACOBIAN_TAPE, blocks, first + b, values[b], r_factors[b], scratch)
         for k in range(values.shape[1]):  # each parameter's last digit adds its own
             rounding += EPSILON * abs(values[b, k]) * column_length(r_factors[b], k)
-        if penalty.weight and b == penalty.member:
+        if penalty.aim[WEIGHT] and b == penalty.member:
             cost += add_penalty(penalty, first + b, values[b], r_factors[b], scratch.memory)
         total, squares = total + cost, squares + rounding * rounding
     return (total, math.sqrt(squares)) if total + squares < math.inf else (math.inf, 1.0)
@@ -353,7 +354,7 @@ def descend(
 
 @kernel
 def no_penalty(tapes: Tapes, blocks: Blocks, work: Workspace) -> Penalty:
-    return Penalty(tapes, 0, work.projected, blocks.x, 0, 0.0, 0.0)
+    return Penalty(tapes, 0, work.projected, blocks.x, 0, np.zeros(2))
 
 
 @subroutine

@@ -70,6 +70,10 @@ class SumOfPeaks(Formulation):
         return False
 
     @analysis
+    def usual_rank(self) -> int:
+        return len(self.bounds)
+
+    @analysis
     def baseline_tape(self) -> Tape:
         """The function that each of the baseline's coefficients multiplies."""
         names = self.names[self.count * self.shape.size :]

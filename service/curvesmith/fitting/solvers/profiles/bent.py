@@ -28,6 +28,8 @@ from curvesmith.fitting.solvers.levenberg_marquardt import (
 from curvesmith.fitting.solvers.profiles.quantities import Quantities, project_others, value_of
 
 _QUADRATIC = 0.05  # of the half-width: a rough end within this of the asymptotic one needs no profile
+# Times the rise, at one parameter's end. The valley then curves so much that no straight line can be trusted.
+_FAR_OFF = 1.5
 _CALIBRATION = 1e-3  # of the half-width, over which any cost is quadratic
 
 
@@ -64,10 +66,11 @@ def find_bent(
     """
     work, size = new_workspace(tapes, blocks, count, memory_size(quantities.tapes)), optimum.shape[1]
     memory, along, moved = work.scratch.memory, np.empty(size), np.empty((count, size))
-    gains = np.empty((is_bent.shape[1], 3))
+    gains, aim = np.empty((is_bent.shape[1], 3)), np.empty(2)
+    stood = np.zeros(is_bent.shape[1], np.bool_)
     for row in range(len(rows)):
         block, first = rows[row], rows[row] - rows[row] % count
-        least = math.nan
+        least, is_far_off = math.nan, False
         for quantity in range(is_bent.shape[1]):
             gains[quantity, 1] = gains[quantity, 2] = math.nan
             if not is_bent[row, quantity]:
@@ -76,7 +79,7 @@ def find_bent(
                 set_bounds(lower, upper, first, work)
                 least = _cost(tapes, blocks, first, optimum[first : first + count], work)
             penalty = Penalty(
-                quantities.tapes, quantity, quantities.involves[quantity], quantities.constants, 0, 0.0, 0.0
+                quantities.tapes, quantity, quantities.involves[quantity], quantities.constants, 0, aim
             )
             place, length = evaluate_quantity(penalty, block, optimum[block], memory), 0.0
             slope = memory[place]
@@ -113,7 +116,10 @@ def find_bent(
                     )  # the valley may only curve
                     is_off = not abs(reach * math.sqrt(rise / gain) - 1) <= _QUADRATIC
                 gains[quantity, trial] = gain
+                is_far_off |= quantities.parameters[quantity] >= 0 and gain > _FAR_OFF * rise
                 stands &= not is_off
                 if not stands:
                     break
-            is_bent[row, quantity] = not stands
+            stood[quantity] = stands
+        for quantity in range(0 if is_far_off else is_bent.shape[1]):
+            is_bent[row, quantity] &= not stood[quantity]
