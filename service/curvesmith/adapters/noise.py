@@ -7,6 +7,7 @@ import numpy as np
 
 from curvesmith.fitting.arrays import Flags, Floats
 from curvesmith.fitting.budget import Budget
+from curvesmith.fitting.data.distributions import has_trials
 from curvesmith.fitting.errors import InvalidRequest
 from curvesmith.schemas.batch import BatchRequest
 from curvesmith.schemas.requests import PointsRequest
@@ -19,7 +20,7 @@ def require_one_noise_model(request: PointsRequest | BatchRequest) -> None:
         raise InvalidRequest(
             "Send sigma for known errors or weights for relative ones, not both.", "/weights"
         )
-    if getattr(request, "trials", None) is not None and request.distribution != "binomial":
+    if request.trials is not None and not has_trials(request.distribution):
         raise InvalidRequest(
             'trials belongs to distribution "binomial"; set that or leave it out.', "/trials"
         )

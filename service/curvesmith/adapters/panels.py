@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from curvesmith.adapters.report import Report
 from curvesmith.adapters.traces import Tracer, of_series, origin_of
 from curvesmith.fitting.arrays import Flags, Floats, Ints
 from curvesmith.fitting.budget import Budget
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.errors import FitError, Notice
 from curvesmith.fitting.inference.outputs import split
 from curvesmith.fitting.inference.result import Fit

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from curvesmith.adapters.sections import Each, Section, indices_where, intervals
 from curvesmith.adapters.significance import tests_by_series
 from curvesmith.fitting.arrays import any_along
 from curvesmith.fitting.budget import Budget
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.curves.fitted import Scatter
 from curvesmith.fitting.curves.outputs import curves_by_output
 from curvesmith.fitting.curves.prediction import Prediction, predict

@@ -92,7 +92,7 @@ class Method:
     loss: Annotated[Literal["squares", "huber", "bisquare"] | None, Option(help="Resists outliers.")] = None
     outliers: Annotated[Literal["keep", "remove"] | None, Option(help="Find and leave out outliers.")] = None
     exclude: Annotated[list[str] | None, _value("ROWS", "Rows to leave out, counted from 0: 3,7.")] = None
-    distribution: Annotated[Literal["normal", "poisson", "binomial"] | None, Option(help="Of y.")] = None
+    distribution: Annotated[str | None, _value("NAME", "Of y, such as poisson or binomial.")] = None
     correlation: Annotated[Literal["auto", "none", "ar1"] | None, Option(help="Of the residuals.")] = None
     search: Annotated[Literal["global", "local"] | None, Option(help="local stays near your starts.")] = None
     intervals: Annotated[Literal["auto", "asymptotic", "profile"] | None, Option(help="Their method.")] = None

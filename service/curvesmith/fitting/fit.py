@@ -8,15 +8,9 @@ import numpy as np
 from curvesmith.fitting.arrays import Flags
 from curvesmith.fitting.budget import CALL_WORK, Budget
 from curvesmith.fitting.data.axis import Axis
-from curvesmith.fitting.data.observations import (
-    Failures,
-    Observations,
-    Rows,
-    axis_from_least,
-    faults_of_one_x,
-    prepare,
-    without,
-)
+from curvesmith.fitting.data.faults import faults_of_one_x, without
+from curvesmith.fitting.data.observations import Failures, Observations, Rows
+from curvesmith.fitting.data.preparation import axis_from_least, prepare
 from curvesmith.fitting.data.sample import Sample
 from curvesmith.fitting.data.whitening import errors_of
 from curvesmith.fitting.errors import (

@@ -205,7 +205,7 @@ def _fingerprint(value: Any) -> str:
     value = getattr(value, "py_func", None) or getattr(value, "__wrapped__", value)
     if code := getattr(value, "__code__", None):
         constants = [constant for constant in code.co_consts if not hasattr(constant, "co_code")]
-        return repr((code.co_code, constants, code.co_names))
+        return repr((value.__module__, code.co_code, constants, code.co_names))  # loading imports the module
     if hasattr(value, "_fields"):
         return repr(
             [(name, str(numba_type(hint))) for name, hint in get_type_hints(value, None, None, True).items()]

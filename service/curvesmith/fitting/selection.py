@@ -11,7 +11,9 @@ from curvesmith.fitting.arrays import Floats
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.curves.survey import survey
 from curvesmith.fitting.data.axis import Axis
-from curvesmith.fitting.data.observations import Failures, Observations, faults_of_one_x, prepare
+from curvesmith.fitting.data.faults import faults_of_one_x
+from curvesmith.fitting.data.observations import Failures, Observations
+from curvesmith.fitting.data.preparation import prepare
 from curvesmith.fitting.errors import (
     FitError,
     InvalidFormula,

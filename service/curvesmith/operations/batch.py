@@ -23,7 +23,8 @@ from curvesmith.fitting.arrays import Ints
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.curves.prediction import beyond_the_data
 from curvesmith.fitting.data.axis import Axis
-from curvesmith.fitting.data.observations import Failures, Observations, axis_from_least, choose_axis
+from curvesmith.fitting.data.observations import Failures, Observations
+from curvesmith.fitting.data.preparation import axis_from_least, choose_axis
 from curvesmith.fitting.data.sample import OUTPUT, Sample
 from curvesmith.fitting.errors import InvalidRequest, Notice
 from curvesmith.fitting.fit import fit_series, overall_sums, require_support

@@ -6,7 +6,7 @@ from curvesmith.adapters.report import Report, equations_of
 from curvesmith.adapters.sections import only
 from curvesmith.adapters.significance import tests_of_steps
 from curvesmith.fitting.budget import Budget, require_at_most
-from curvesmith.fitting.data.observations import choose_axis
+from curvesmith.fitting.data.preparation import choose_axis
 from curvesmith.fitting.errors import FitError, InvalidRequest, Notice, TimeLimit
 from curvesmith.fitting.fit import fit_one, require_support
 from curvesmith.fitting.inference.result import Fit

@@ -5,7 +5,7 @@ from curvesmith.adapters.intent import features_of, method_of
 from curvesmith.adapters.report import Report
 from curvesmith.adapters.sections import Section
 from curvesmith.fitting.budget import Budget
-from curvesmith.fitting.data.observations import choose_axis
+from curvesmith.fitting.data.preparation import choose_axis
 from curvesmith.fitting.errors import InvalidRequest, Notice
 from curvesmith.fitting.fit import fit_one, require_support
 from curvesmith.fitting.inference.result import Fit

@@ -19,6 +19,7 @@ from curvesmith.fitting.budget import Budget, require_at_most
 from curvesmith.fitting.curves.prediction import Wanted, predict
 from curvesmith.fitting.curves.spacing import spacing_of
 from curvesmith.fitting.data.axis import Axis
+from curvesmith.fitting.data.distributions import FAMILIES
 from curvesmith.fitting.data.observations import Rows
 from curvesmith.fitting.data.outputs import sent_of
 from curvesmith.fitting.errors import (
@@ -52,7 +53,6 @@ _PANEL_WORK, _SERIES_WORK, _POINT_WORK, _POINT_BYTES = 5e7, 3e6, 150, 50
 _FAULTS_OF_DATA = (TooFewPoints, OutsideDomain, NotConverged)
 _ROOM_AFTER_BREAK = 0.08  # of a log axis, before the least x above 0
 _HUGE = 1e300
-_Y_LABELS = {"normal": "y", "poisson": "Count", "binomial": "Proportion"}
 
 
 def plot(call: Call, budget: Budget) -> Reply:
@@ -113,7 +113,8 @@ def _nothing_to_show(name: str) -> OutsideDomain:
 
 
 def _labels(options: Plot, rows: Rows) -> tuple[str, str]:
-    y_label = _Y_LABELS[rows.sample.distribution] if options.y_label is None else options.y_label
+    family = FAMILIES.get(rows.sample.distribution)
+    y_label = (family.quantity if family else "y") if options.y_label is None else options.y_label
     if options.x_label is not None:
         return options.x_label, y_label
     if rows.x.ndim == 3:

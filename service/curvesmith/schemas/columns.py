@@ -12,7 +12,8 @@ from pydantic import PlainValidator, ValidationInfo, WithJsonSchema
 
 from curvesmith.fitting.arrays import Flags, Floats
 from curvesmith.fitting.data.axis import Positions, read_dates
-from curvesmith.fitting.data.observations import LARGEST, WeightRule
+from curvesmith.fitting.data.faults import LARGEST
+from curvesmith.fitting.data.observations import WeightRule
 from curvesmith.fitting.errors import pointer_to
 from curvesmith.schemas.problems import MOST_ERRORS, InvalidFields
 

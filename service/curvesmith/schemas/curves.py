@@ -21,6 +21,7 @@ from curvesmith.fitting.curves.fitted import FittedCurve, Scatter, Uncertainty
 from curvesmith.fitting.curves.outputs import chosen_output, one_output
 from curvesmith.fitting.curves.spacing import Spacing
 from curvesmith.fitting.data.axis import Axis, Position, read_dates
+from curvesmith.fitting.data.distributions import Distribution
 from curvesmith.fitting.data.observations import WeightRule
 from curvesmith.fitting.declarations import Declared, option, require_intact
 from curvesmith.fitting.errors import InvalidRequest, Notice
@@ -71,7 +72,7 @@ class StoredUncertainty(Declared):
     )
     from_sigma: bool = option("Whether the fit's weights were 1/sigma².")
     log_scale: bool = option("Whether the variances are those of ln y.")
-    distribution: Literal["poisson", "binomial"] | None = option("Of readings that are counts.", None)
+    distribution: Distribution | None = option("Of readings that are counts.", None)
     outputs: dict[str, StoredScatter] | None = option(
         "What readings inherit, where each output has its own.", None
     )

@@ -5,7 +5,8 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from curvesmith.fitting.curves.prediction import Policy
-from curvesmith.fitting.data.sample import Correlation, Distribution, Loss, Search
+from curvesmith.fitting.data.distributions import Distribution
+from curvesmith.fitting.data.sample import Correlation, Loss, Search
 from curvesmith.fitting.inference.estimates import Intervals
 from curvesmith.schemas.columns import (
     NewWeightsByOutputField,

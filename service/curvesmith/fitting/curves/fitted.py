@@ -10,8 +10,8 @@ from curvesmith.fitting.covariance import Covariance, Gradient
 from curvesmith.fitting.curve import Curve
 from curvesmith.fitting.data.axis import Axis
 from curvesmith.fitting.data.counts import variance_at
+from curvesmith.fitting.data.distributions import Distribution
 from curvesmith.fitting.data.observations import WeightRule, rule_weights
-from curvesmith.fitting.data.sample import Distribution
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
-from scipy import special
 
 from curvesmith.fitting.arrays import Flags, Floats, Ints
 from curvesmith.fitting.budget import CALL_WORK, Budget
 from curvesmith.fitting.curves.fitted import FittedCurve, Scatter
 from curvesmith.fitting.data.counts import possible_means, variance_at
-from curvesmith.fitting.data.sample import Distribution
+from curvesmith.fitting.data.distributions import FAMILIES, Distribution
 from curvesmith.fitting.errors import InvalidRequest, Notice, OutsideDomain
 
 Policy: TypeAlias = Literal["extend", "hold", "null", "error"]
@@ -102,13 +101,14 @@ def band(fitted: FittedCurve, y: Floats, of_curve: Floats, of_reading: Floats | 
 def _band_of_mean(distribution: Distribution, y: Floats, reach: Floats) -> Band:
     """Symmetric in the log or the logit, as a GLM's is."""
     means = possible_means(distribution, y)
-    link, inverse = (special.logit, special.expit) if distribution == "binomial" else (np.log, np.exp)
+    family = FAMILIES[distribution]
     lower, upper = (
-        inverse(link(means) + side * reach / variance_at(distribution, means)) for side in (-1, 1)
+        family.inverse_link(family.link(means) + side * reach / variance_at(distribution, means))
+        for side in (-1, 1)
     )
     most = _MOST_STRETCH * reach
     # The curve itself may lie beyond the least mean that is told apart from 0.
-    inside = y.clip(0, 1 if distribution == "binomial" else np.inf)
+    inside = y.clip(0, family.highest_mean)
     return np.minimum(np.maximum(lower, means - most), inside), np.maximum(
         np.minimum(upper, means + most), inside
     )
@@ -118,11 +118,11 @@ def _band_of_count(
     distribution: Distribution, y: Floats, reach: Floats, of_reading: Floats, quantile: Floats
 ) -> Band:
     """The quantiles of a skewed reading (Cornish and Fisher), with half a count more on each side."""
-    means, is_binomial = possible_means(distribution, y), distribution == "binomial"
+    means, family = possible_means(distribution, y), FAMILIES[distribution]
     count = of_reading / variance_at(distribution, means)
-    skew = (quantile**2 - 1) / 6 * count * (1 - 2 * means * is_binomial)
+    skew = (quantile**2 - 1) / 6 * count * family.variance_slope(means)
     middle, reach = means + np.clip(skew, -reach / 2, reach / 2), reach + count / 2
-    return np.maximum(middle - reach, 0), np.minimum(middle + reach, 1 if is_binomial else np.inf)
+    return np.maximum(middle - reach, 0), np.minimum(middle + reach, family.highest_mean)
 
 
 def beyond_the_data(indices: Ints) -> OutsideDomain:

@@ -1,16 +1,16 @@
 """The points that an engine fits: finite float64, with every unusable row already left out."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from curvesmith.fitting.arrays import Floats, Ints, take_series
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.data.axis import Axis
+from curvesmith.fitting.data.distributions import Distribution
 from curvesmith.fitting.errors import TooFewPoints
 
-Distribution: TypeAlias = Literal["normal", "poisson", "binomial"]
 Loss: TypeAlias = Literal["squares", "huber", "bisquare"]
 Correlation: TypeAlias = Literal["auto", "none", "ar1"]
 Search: TypeAlias = Literal["global", "local"]
@@ -39,7 +39,7 @@ class Sample:
     log_scale: bool = False
     known_variance: bool = False  # the weights are 1/sigma², not merely relative
     x_sigma: Floats | None = None  # broadcasts to x
-    # For "binomial", y holds proportions and the weights are the trials.
+    # Where that has trials, y holds proportions and the weights are the trials.
     distribution: Distribution = "normal"
     loss: Loss = "squares"
     # For correlated errors, (1 or series, n, band): row i weighs the `band` residuals that end at i, to give

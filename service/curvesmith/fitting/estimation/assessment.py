@@ -3,13 +3,14 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from scipy import special
 
 from curvesmith.fitting.arrays import UNBOUNDED, Flags, Floats, Ints, take_series
 from curvesmith.fitting.budget import Budget
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.covariance import DenseCovariance
 from curvesmith.fitting.data.outputs import spans_of
 from curvesmith.fitting.data.sample import Sample

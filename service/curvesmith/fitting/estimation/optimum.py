@@ -3,17 +3,18 @@ it.
 """
 
 from dataclasses import replace
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 import numpy as np
 
 from curvesmith.fitting.arrays import BLOCK_NUMBERS, Floats, Ints, blocks, take_series
 from curvesmith.fitting.budget import Budget
+from curvesmith.fitting.data.counts import variance_at
+from curvesmith.fitting.data.distributions import CODES, NORMAL
 from curvesmith.fitting.data.outputs import spans_of
-from curvesmith.fitting.data.sample import Distribution, Sample
+from curvesmith.fitting.data.sample import Sample
 from curvesmith.fitting.estimation.formulation import Formulation
 from curvesmith.fitting.problem.blocks import by_variable
-from curvesmith.fitting.problem.noise import NORMAL
 from curvesmith.fitting.solvers.levenberg_marquardt import CAUTIOUS_DAMPING
 from curvesmith.fitting.solvers.minimize import minimize
 from curvesmith.fitting.starts.equivalents import SAME_CURVE, Equivalence
@@ -89,7 +90,7 @@ def find_optimum(
 
 def points_in_order(sample: Sample, budget: Budget) -> Points:
     roots = None if sample.weights is None else np.sqrt(sample.weights)
-    points = Points(by_variable(sample.x), sample.y, roots, get_args(Distribution).index(sample.distribution))
+    points = Points(by_variable(sample.x), sample.y, roots, CODES[sample.distribution])
     if sample.outputs:
         points = points.pick(np.lexsort(np.roll(points.x, 1, axis=0)[::-1]))
         points = replace(points, spans=tuple(span for span in spans_of(sample) if span.start < span.stop))
@@ -112,10 +113,8 @@ def gaussian_approximation(points: Points, log_scale: bool) -> Points:
         return points
     # Halfway to the mean of y, since weights from y itself would let the zeros rule.
     mean = (points.y + points.y.mean(axis=1, keepdims=True)) / 2
-    is_binomial = get_args(Distribution)[points.distribution] == "binomial"
-    return replace(
-        points, roots=points.weigh((mean * (1 - is_binomial * mean) + 1e-9) ** -0.5), distribution=NORMAL
-    )
+    variances = variance_at(list(CODES)[points.distribution], mean)
+    return replace(points, roots=points.weigh((variances + 1e-9) ** -0.5), distribution=NORMAL)
 
 
 def _limits(problem: Formulation, plan: Plan, given: Floats | None) -> Limits:

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 from functools import lru_cache
-from typing import get_args
 
 import numpy as np
 
 from curvesmith.fitting.arrays import Floats, take_series
 from curvesmith.fitting.budget import Budget
-from curvesmith.fitting.data.sample import Distribution, Sample
+from curvesmith.fitting.data.distributions import CODES
+from curvesmith.fitting.data.sample import Sample
 from curvesmith.fitting.estimation.formulation import Formulation
 from curvesmith.fitting.estimation.optimum import Found
 from curvesmith.fitting.estimation.profiles import FormulaProfiler
@@ -36,7 +36,7 @@ def search_system(
     if opened(problem.root)[1] is None:
         return None
     budget.spend(LONGEST_WORK)
-    x, distribution = by_variable(sample.x), get_args(Distribution).index(sample.distribution)
+    x, distribution = by_variable(sample.x), CODES[sample.distribution]
     points = Points(x, sample.y, None if sample.weights is None else np.sqrt(sample.weights), distribution)
     found, unconfirmed = [], list[int]()
     for row in range(sample.series):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from curvesmith.fitting.formula.elementary import exp, expm1, log, power, sine
+from curvesmith.fitting.elementary import exp, expm1, log, power, sine
 from curvesmith.fitting.formula.special import faddeeva, lambert_w, polygamma, sinc_slope, voigt_slope
 from curvesmith.fitting.intrinsics import from_bits, pointer, scipy_special
 from curvesmith.fitting.kernels import IntMatrix, Vector, subroutine

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from curvesmith.fitting.formula.elementary import exp
+from curvesmith.fitting.elementary import exp
 from curvesmith.fitting.intrinsics import fma
 from curvesmith.fitting.kernels import inline
 

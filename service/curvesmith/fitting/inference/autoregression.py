@@ -7,12 +7,12 @@ which the log of a variance is nearly straight.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
 from curvesmith.fitting.arrays import Flags, Floats, Ints
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.kernels import IntMatrix, Matrix, Tensor, contiguous, kernel
 
 _GRID = 24

@@ -1,13 +1,14 @@
 """Named formulas in a fit's coefficients, and in each other."""
 
 from collections.abc import Mapping
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
 from curvesmith.fitting.arrays import Floats
 from curvesmith.fitting.budget import CALL_WORK, Budget, Limits
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.errors import InvalidFormula, InvalidRequest, pointer_to, quote, suggestion
 from curvesmith.fitting.formula.derivatives import differentiate
 from curvesmith.fitting.formula.formula import parse

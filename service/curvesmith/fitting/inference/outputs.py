@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from curvesmith.fitting.arrays import Flags, Floats, above
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.curves.fitted import FittedCurve, Scatter
 from curvesmith.fitting.curves.outputs import one_output
 from curvesmith.fitting.data.outputs import cut, rows_of, spans_of

@@ -1,16 +1,18 @@
 """A finished fit: an engine's solution joined to its rows and to an estimate of the noise."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
 
 from curvesmith.fitting.arrays import Flags, Floats
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.covariance import Gradient
 from curvesmith.fitting.curves.fitted import FittedCurve, Scatter, Uncertainty
 from curvesmith.fitting.data.counts import variance_at
-from curvesmith.fitting.data.observations import Preparation, Rows, WeightRule, rule_weights, with_outputs
+from curvesmith.fitting.data.distributions import has_trials
+from curvesmith.fitting.data.observations import Preparation, Rows, WeightRule, rule_weights
+from curvesmith.fitting.data.preparation import with_outputs
 from curvesmith.fitting.data.sample import Correlation
 from curvesmith.fitting.data.whitening import whitened
 from curvesmith.fitting.inference.metrics import LEAST_DOF, Metrics, metrics_of, sums_of
@@ -200,7 +202,7 @@ class Fit:
             # For a new reading, a rule in y is taken at the curve too.
             rule = self.method.weight_rule
             return Scatter(weights=cast(WeightRule, rule.replace("fit", "y")) if rule else 1.0)
-        trials = self.rows.sample.weights if self.method.distribution == "binomial" else None
+        trials = self.rows.sample.weights if has_trials(self.method.distribution) else None
         if trials is not None and (trials == trials.flat[0]).all():
             return Scatter(weights=float(trials.flat[0]))
         return Scatter()

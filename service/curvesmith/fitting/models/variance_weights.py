@@ -13,6 +13,7 @@ import numpy as np
 from curvesmith.fitting.arrays import Flags, Floats
 from curvesmith.fitting.budget import CALL_WORK, Budget
 from curvesmith.fitting.data import counts
+from curvesmith.fitting.data.distributions import LEAST_MEAN
 from curvesmith.fitting.data.sample import Sample
 from curvesmith.fitting.data.whitening import rescaled
 from curvesmith.fitting.errors import NotConverged
@@ -88,7 +89,7 @@ class _Iteration:
         floor = np.where(
             least < np.inf,
             least,
-            (_LEAST_FIT if power == 2 else counts.LEAST_MEAN) * np.abs(y).max(axis=1, keepdims=True) + 1e-150,
+            (_LEAST_FIT if power == 2 else LEAST_MEAN) * np.abs(y).max(axis=1, keepdims=True) + 1e-150,
         )
         is_nonnegative = (y.min(axis=1, keepdims=True) >= 0) & (power == 1)
         state = _Iteration(

@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 import numpy as np
 
 from curvesmith.fitting.arrays import Floats, Ints
-from curvesmith.fitting.data.sample import Distribution, Sample
+from curvesmith.fitting.data.distributions import CODES
+from curvesmith.fitting.data.sample import Sample
 from curvesmith.fitting.kernels import IntMatrix, Matrix, Vector, contiguous
 
 # The columns of `Blocks.spans`: a block's number of points, and where it starts in each array.
 COUNT, X_START, Y_START, WEIGHT_START, WHITENING_START = range(5)
 
 _NONE, _NO_WHITENING = np.empty(0), np.empty((0, 0))
-_DISTRIBUTIONS = get_args(Distribution)
 
 
 class Blocks(NamedTuple):
@@ -29,7 +29,7 @@ class Blocks(NamedTuple):
     root_weights: Vector = _NONE
     x_sigma: Vector = _NONE  # laid out like y
     whitening: Matrix = _NO_WHITENING  # as `Sample.whitening`
-    distribution: int = 0  # its place in `Distribution`
+    distribution: int = 0  # its entry in `CODES`
     loss: int = 0  # its place in `Loss`
     loss_scales: Vector = _NONE  # one for each block
 
@@ -98,5 +98,5 @@ def _of_sample(sample: Sample) -> Blocks:
         whitening=_NO_WHITENING
         if whitening is None
         else contiguous(whitening).reshape(-1, whitening.shape[2]),
-        distribution=_DISTRIBUTIONS.index(sample.distribution),
+        distribution=CODES[sample.distribution],
     )

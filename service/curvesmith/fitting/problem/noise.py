@@ -6,18 +6,10 @@ Generalized Linear Models, §2.5).
 
 import math
 
-from curvesmith.fitting.data.counts import LEAST_MEAN
-from curvesmith.fitting.formula.elementary import log
+from curvesmith.fitting.data.distributions import HIGHEST_MEANS, LEAST_MEAN, deviance_of, variance_of
 from curvesmith.fitting.intrinsics import pointer
-from curvesmith.fitting.kernels import Matrix, Vector, inline, subroutine
+from curvesmith.fitting.kernels import Matrix, Vector, subroutine
 from curvesmith.fitting.vectors import dot
-
-NORMAL, POISSON, BINOMIAL = range(3)  # in the order of `Distribution`
-
-
-@inline
-def _count_deviance(count: float, mean: float) -> float:
-    return 2 * ((count * log(count / mean) if count > 0 else 0.0) - (count - mean))
 
 
 @subroutine
@@ -25,15 +17,13 @@ def apply_distribution(
     distribution: int, y: Vector, fitted: Vector, residuals: Vector, factors: Vector, deviances: Vector
 ) -> None:
     """Divide the weighted residuals and their `factors` by the standard deviation at the fitted mean."""
-    complement = 1.0 if distribution == BINOMIAL else 0.0  # a proportion counts the other outcome too
+    highest = HIGHEST_MEANS[distribution] - LEAST_MEAN
     for i in range(len(y)):
-        mean = LEAST_MEAN if fitted[i] < LEAST_MEAN else fitted[i]
-        mean = 1 - LEAST_MEAN if complement * mean > 1 - LEAST_MEAN else mean
-        rest = 1 - complement * mean
-        beyond = (mean - fitted[i]) * (2 * y[i] - mean - fitted[i]) / (mean * rest)
-        deviance = _count_deviance(y[i], mean) + _count_deviance(1 - complement * y[i], rest) + beyond
-        deviances[i] = abs(deviance) * factors[i] * factors[i]
-        inverse = 1 / math.sqrt(mean * rest)
+        mean = LEAST_MEAN if fitted[i] < LEAST_MEAN else highest if fitted[i] > highest else fitted[i]
+        variance = variance_of(distribution, mean)
+        beyond = (mean - fitted[i]) * (2 * y[i] - mean - fitted[i]) / variance
+        deviances[i] = abs(deviance_of(distribution, y[i], mean) + beyond) * factors[i] * factors[i]
+        inverse = 1 / math.sqrt(variance)
         residuals[i] *= inverse
         factors[i] *= inverse
 

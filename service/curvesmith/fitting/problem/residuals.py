@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from curvesmith.fitting.arrays import EPSILON
+from curvesmith.fitting.data.distributions import NORMAL
 from curvesmith.fitting.formula.interpreter import (
     CHUNK,
     LANES,
@@ -30,7 +31,7 @@ from curvesmith.fitting.kernels import IntVector, Matrix, Vector, inline, kernel
 from curvesmith.fitting.problem.blocks import COUNT, WEIGHT_START, WHITENING_START, X_START, Y_START, Blocks
 from curvesmith.fitting.problem.errors_in_x import SHIFT, SLOPE, STATE_ROWS, find_shifts
 from curvesmith.fitting.problem.loss import SQUARES, loss_at
-from curvesmith.fitting.problem.noise import NORMAL, apply_distribution, whiten
+from curvesmith.fitting.problem.noise import apply_distribution, whiten
 from curvesmith.fitting.problem.predictor import JACOBIAN_TAPE, LINEAR_TAPE
 from curvesmith.fitting.vectors import dot
 

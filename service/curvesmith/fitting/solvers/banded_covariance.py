@@ -7,13 +7,13 @@ recurrence in square-root form, in which a variance is a sum of squares and cann
 """
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from scipy.linalg import lapack
 
 from curvesmith.fitting.arrays import Floats, Ints
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.covariance import NULL_SPACE_SHARE, Covariance, Gradient, StoredCovariance
 from curvesmith.fitting.declarations import option, require_intact, stored_matrix
 from curvesmith.fitting.solvers.banded import Rows, substitute, unskewed

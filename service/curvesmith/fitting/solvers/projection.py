@@ -6,11 +6,11 @@ projection with Kaufman's Jacobian (Hong, Zach and Fitzgibbon, CVPR 2017).
 
 import math
 
+from curvesmith.fitting.data.distributions import NORMAL
 from curvesmith.fitting.formula.interpreter import Tapes
 from curvesmith.fitting.kernels import FlagVector, Matrix, Tensor, inline, subroutine
 from curvesmith.fitting.problem.blocks import Blocks
 from curvesmith.fitting.problem.loss import SQUARES
-from curvesmith.fitting.problem.noise import NORMAL
 from curvesmith.fitting.problem.predictor import LINEAR_TAPE
 from curvesmith.fitting.problem.residuals import Scratch, columns_of, linearize
 from curvesmith.fitting.solvers.schur import LEAST_DAMPING, StepSpace, solve_step

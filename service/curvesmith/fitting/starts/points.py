@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from operator import itemgetter
 
 import numpy as np
 
 from curvesmith.fitting.arrays import Floats, Ints, take_series
+from curvesmith.fitting.caching import cached_property
+from curvesmith.fitting.data.distributions import NORMAL
 from curvesmith.fitting.problem.blocks import Blocks, stacked
-from curvesmith.fitting.problem.noise import NORMAL
 
 
 @dataclass(frozen=True)

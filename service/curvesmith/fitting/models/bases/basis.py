@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
 from curvesmith.fitting.arrays import Floats, blocks
 from curvesmith.fitting.budget import Budget, require_at_most
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.covariance import Gradient
 from curvesmith.fitting.curve import Curve, StoredCurve
 from curvesmith.fitting.declarations import option, require_intact

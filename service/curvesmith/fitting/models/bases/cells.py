@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from curvesmith.fitting.arrays import Floats, Ints
+from curvesmith.fitting.caching import cached_property
 
 FEW_POINTS = 4096  # fewer are always handled one by one
 _MOST_BUCKETS = 1 << 16  # more would not stay in the cache

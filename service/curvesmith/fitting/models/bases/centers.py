@@ -2,13 +2,14 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from annotated_types import Ge, MinLen
 
 from curvesmith.fitting.arrays import Floats, Ints
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.data.axis import Position
 from curvesmith.fitting.declarations import option
 from curvesmith.fitting.errors import InvalidRequest, Notice

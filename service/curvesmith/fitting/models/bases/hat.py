@@ -1,13 +1,13 @@
 """Hat functions: the piecewise-linear basis of finite elements."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from annotated_types import Gt
 
 from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.declarations import option, require_intact
 from curvesmith.fitting.models.bases.basis import StoredBasisCurve, require_increasing, slope_changes
 from curvesmith.fitting.models.bases.basis_model import Part, spliced

@@ -8,12 +8,12 @@ moments (Golub and Welsch, Math. Comp. 23, 1969), which take one pass over the d
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from curvesmith.fitting.arrays import EPSILON, Floats, Ints, blocks
 from curvesmith.fitting.budget import Budget
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.data.axis import Position
 from curvesmith.fitting.data.sample import Sample
 from curvesmith.fitting.errors import InvalidRequest, OutsideDomain

@@ -1,13 +1,13 @@
 """Gaussian radial basis functions."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
 from annotated_types import Ge, Gt
 
 from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.declarations import option, require_intact
 from curvesmith.fitting.errors import InvalidRequest, Notice
 from curvesmith.fitting.models.bases.basis import Basis, StoredBasisCurve, require_increasing

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from curvesmith.fitting.arrays import EPSILON, Floats, blocks
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.covariance import Covariance, DenseCovariance
 from curvesmith.fitting.models.bases.basis import Basis
 from curvesmith.fitting.models.bases.cells import FEW_POINTS

@@ -1,13 +1,14 @@
 """B-splines: regression splines, and smoothing splines with a penalty on ∫f″²."""
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from annotated_types import Ge, Interval
 
 from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.data.axis import Position
 from curvesmith.fitting.declarations import option, require_intact
 from curvesmith.fitting.errors import InvalidRequest, TooFewPoints

@@ -1,11 +1,11 @@
 """Models whose number of terms is an option."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, ClassVar, Literal
 
 from annotated_types import Interval
 
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.declarations import option
 from curvesmith.fitting.models.library.entry import Entry
 from curvesmith.fitting.models.library.model import EntryBased

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from typing import Annotated, Literal
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.polynomial import chebyshev
 
 from curvesmith.fitting.arrays import Floats, Ints, take_series
 from curvesmith.fitting.budget import Budget, require_at_most
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.covariance import Gradient
 from curvesmith.fitting.curve import Curve, StoredCurve
 from curvesmith.fitting.declarations import option, require_intact

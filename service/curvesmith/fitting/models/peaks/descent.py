@@ -8,13 +8,13 @@ method costs little more than Gauss-Newton, and stays quick where the shape does
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from curvesmith.fitting.arrays import EPSILON, Flags, Floats, Ints
 from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.models.peaks.shapes import AMPLITUDE, CENTER, Shape
 
 REDUCE = "the number of points or peaks"

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ from annotated_types import Ge, Interval
 
 from curvesmith.fitting.arrays import UNBOUNDED, Bounds
 from curvesmith.fitting.budget import CALL_WORK, Budget, require_at_most
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.curves.built_curve import BuiltCurve
 from curvesmith.fitting.data.sample import Sample
 from curvesmith.fitting.declarations import option

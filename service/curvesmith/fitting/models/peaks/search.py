@@ -6,11 +6,11 @@ that matter least are taken out again, for as long as that lowers the cost. Noth
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from curvesmith.fitting.arrays import Flags, Floats, Ints
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.likelihood import pattern_score
 from curvesmith.fitting.models.peaks.descent import Fitted, PeakSet, Spectrum
 from curvesmith.fitting.models.peaks.scan import Bumps, Scanner, strongest

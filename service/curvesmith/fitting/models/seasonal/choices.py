@@ -7,12 +7,12 @@ So a period must stand out of the spectrum around it, and terms are scored after
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from curvesmith.fitting.arrays import Floats
 from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.covariance import triangle_of
 from curvesmith.fitting.data.sample import Sample
 from curvesmith.fitting.models.seasonal.curve import MOST_HARMONICS, MOST_PERIODS, waves_of

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from curvesmith.fitting.arrays import Floats, Ints
 from curvesmith.fitting.budget import Budget, require_at_most
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.covariance import Gradient
 from curvesmith.fitting.curve import Curve, StoredCurve
 from curvesmith.fitting.declarations import option, require_intact

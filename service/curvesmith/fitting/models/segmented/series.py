@@ -1,13 +1,13 @@
 """A series as the search for breaks sees it: sums over any run of its points, in constant time."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from curvesmith.fitting.arrays import EPSILON, Floats, Ints
 from curvesmith.fitting.budget import Budget
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.data.sample import Sample
 from curvesmith.fitting.kernels import IntVector, Matrix, Vector, kernel
 

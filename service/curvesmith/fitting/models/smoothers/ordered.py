@@ -1,12 +1,12 @@
 """A sample as the smoothers see it: in order of x, with ties in the input's order."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from curvesmith.fitting.arrays import Floats, Ints
 from curvesmith.fitting.budget import Budget
+from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.data.sample import Sample
 from curvesmith.fitting.kernels import contiguous
 
