@@ -1,7 +1,8 @@
 """The sections of a fit response, for a stack of series."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from curvesmith.fitting.inference.diagnostics import diagnose
 from curvesmith.fitting.inference.estimates import Estimates, covariance_matrix, estimate
 from curvesmith.fitting.inference.outputs import OutputFit, check_balance, split
 from curvesmith.fitting.inference.result import Fit
+from curvesmith.schemas.batch import BatchRequest
 from curvesmith.schemas.curves import write_curve
 from curvesmith.schemas.models import as_json
 from curvesmith.schemas.requests import Predict
@@ -67,14 +69,14 @@ class Report:
     scale: float = 1.0  # how many times more series the whole response has than this stack
 
     def for_one(self, *more: Notice) -> Section:
-        sections, notices = self.for_stack(*more)
+        sections, notices = self.for_stack(*more, defers=True)
         return {
             "model": self._model,
             **only(sections),
             "warnings": [notice.as_warning() for notice in notices],
         }
 
-    def for_stack(self, *more: Notice) -> tuple[Section, list[Notice]]:
+    def for_stack(self, *more: Notice, defers: bool = False) -> tuple[Section, list[Notice]]:
         fit, include = self.fit, self.request.include or ()
         self._require_room()
         notices = [*fit.solution.notices, *self._checks(), *more]
@@ -89,7 +91,8 @@ class Report:
             sections["covariance"] = covariance_matrix(fit, self.budget)
         sections |= self._of_outputs(notices) if self._outputs else self._of_rows(notices)
         if "curve" in include:
-            sections["curve"] = self._curves(notices)
+            curves = self._curves(notices)  # Python's calls always ask for it, and seldom read it
+            sections["curve"] = Each(curves if defers else (write() for write in curves))
         return sections, [notice for notice in notices if notice.series is None or notice.series.any()]
 
     @cached_property
@@ -136,7 +139,7 @@ class Report:
         solution, include, sent = self.fit.solution, self.request.include or (), self.fit.rows.sent
         count, stored = len(solution.names), solution.curve.coefficients.shape[1]
         each = _NUMBERS_PER_ESTIMATE * (count + len(solution.derived) + len(self.request.derived or ()))
-        each *= 1 if getattr(self.request, "reference", None) is None else 3
+        each *= 3 if isinstance(self.request, BatchRequest) and self.request.reference is not None else 1
         each += ("covariance" in include) * count**2 + ("curve" in include) * stored * min(count + 3, 60)
         numbers = row_numbers(self.request, len(sent.y), sent.y.size, len(sent.variables))
         predictions.require_room(numbers + each * len(sent.y), self.budget, self.scale)
@@ -181,21 +184,23 @@ class Report:
             )
         return listed
 
+    @cached_property
     def _spacing(self) -> Spacing:
         rows = (self.fit.whole if isinstance(self.fit, OutputFit) else self.fit).rows
         if rows.x.ndim == 3:
             return Spacing.even(np.zeros(1))
-        self.budget.spend(30 * rows.sample.x.size)
         return spacing_of(np.atleast_3d(rows.sample.x)[..., 0], rows.sample.axis)
 
-    def _curves(self, notices: list[Notice]) -> Each:
-        curve, spacing = self.fit.curve, self._spacing()
-        outputs = {name: fit.curve for name, fit in self._outputs.items()}
+    def _curves(self, notices: list[Notice]) -> list[Callable[[], Section]]:
+        curve = self.fit.curve
         series, stored = curve.curve.coefficients.shape
         self.budget.spend(series * (2e5 + 300 * stored), "the number of series, or leave out `curve`")
-        return Each(
-            write_curve(curve, spacing, self._model, notices, index, outputs) for index in range(series)
-        )
+
+        def write(index: int) -> Section:
+            outputs = {name: fit.curve for name, fit in self._outputs.items()}
+            return write_curve(curve, self._spacing, self._model, notices, index, outputs)
+
+        return [partial(write, index) for index in range(series)]
 
     def _predictions(self, asked: Predict, notices: list[Notice]) -> Section:
         fit = self.fit
@@ -203,7 +208,7 @@ class Report:
         if count is None:
             found, shown = self._at_own_x(asked), None
         else:
-            x, shown = predictions.new_x(asked, fit.curve, self._spacing, "/predict")
+            x, shown = predictions.new_x(asked, fit.curve, lambda: self._spacing, "/predict")
             wanted = predictions.wanted_of(asked, count, fit.curve, "/predict")
             found = predict(fit.curve, x, wanted, self.budget)
         if found.outside is not None and (count is not None or self.request.fit_range is None):

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from curvesmith.fitting.arrays import Flags, Floats
 from curvesmith.fitting.kernels import inline
@@ -50,3 +52,9 @@ def _standardised(ratio: Any, n: int) -> Any:
 
 
 von_neumann_score = inline(_standardised)
+
+
+@lru_cache(maxsize=1024)
+def t_quantile(confidence: float, dof: float) -> float:
+    """The half-width of a two-sided interval, in standard errors."""
+    return -float(special.stdtrit(dof, (1 - confidence) / 2))

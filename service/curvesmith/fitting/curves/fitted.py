@@ -12,6 +12,7 @@ from curvesmith.fitting.data.axis import Axis
 from curvesmith.fitting.data.counts import variance_at
 from curvesmith.fitting.data.distributions import Distribution
 from curvesmith.fitting.data.observations import WeightRule, rule_weights
+from curvesmith.fitting.likelihood import t_quantile
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,8 @@ class Uncertainty:
 
     def quantile(self, confidence: float) -> Floats:
         """The half-width of a two-sided interval, in standard errors."""
-        if len(self.dof) > 1 and (self.dof == self.dof[0]).all():
-            return np.full(len(self.dof), -special.stdtrit(self.dof[0], (1 - confidence) / 2))
+        if len(self.dof) == 1 or (self.dof == self.dof[0]).all():
+            return np.array([t_quantile(confidence, float(self.dof[0]))]).repeat(len(self.dof))
         return np.asarray(-special.stdtrit(self.dof, (1 - confidence) / 2))
 
 

@@ -6,12 +6,13 @@ import numpy as np
 
 from curvesmith.fitting.arrays import Flags, any_along
 from curvesmith.fitting.data.distributions import FAMILIES
+from curvesmith.fitting.data.extremes import are_moderate
 from curvesmith.fitting.data.observations import Failures, Preparation, Rows
 from curvesmith.fitting.data.sample import Sample
 from curvesmith.fitting.errors import FitError, OutsideDomain, TooFewPoints
+from curvesmith.fitting.kernels import contiguous
 
 LARGEST = 1e150  # squares of anything beyond this, or under its inverse, leave float64
-_LOG_LARGEST = np.log(LARGEST)
 
 
 def without(rows: Rows, faults: Failures, failures: Failures) -> list[Rows]:
@@ -76,12 +77,21 @@ def faults_of(rows: Rows, how: Preparation) -> Iterator[tuple[int, FitError]]:
         rule, advice = "A variance in y_covariance must be above 0", "Correct its diagonal."
         yield from _rows_outside(rows, np.isinf(sample.weights), "y_covariance", rule, advice)
 
-    low, high = sample.x_range
-    sizes = {"x": np.maximum(-low, high), "y": np.abs(sample.y).max(axis=1)}
+    sized = {
+        "x": sample.x if sample.x.ndim == 2 else np.maximum(-sample.x_range[0], sample.x_range[1]),
+        "y": sample.y,
+    }
     if sample.weights is not None and not how.log_scale:
-        sizes["y over its error"] = sizes["y"] * np.sqrt(sample.weights.max(axis=1))
-    for name, size in sizes.items():
-        for place in flagged(np.abs(np.log(size + (size == 0))) > _LOG_LARGEST, sample):
+        sized["y over its error"] = (np.abs(sample.y).max(axis=1) * np.sqrt(sample.weights.max(axis=1)))[
+            :, None
+        ]
+    for name, values in sized.items():
+        # Each column of x has a unit of its own.
+        each = values.reshape(-1, 1) if name == "x" and sample.x.ndim == 3 else values
+        if are_moderate(contiguous(each), LARGEST):
+            continue
+        size = np.abs(each).max(axis=1).reshape(len(values), -1)
+        for place in flagged((size > LARGEST) | ((size > 0) & (size < 1 / LARGEST)), sample):
             detail = (
                 f"The largest {name} must be between {1 / LARGEST:g} and {LARGEST:g} in size, or its square "
                 "leaves float64. Send it in another unit."

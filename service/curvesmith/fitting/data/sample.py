@@ -9,7 +9,9 @@ from curvesmith.fitting.arrays import Floats, Ints, take_series
 from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.data.axis import Axis
 from curvesmith.fitting.data.distributions import Distribution
+from curvesmith.fitting.data.extremes import count_falls, range_of_rows
 from curvesmith.fitting.errors import TooFewPoints
+from curvesmith.fitting.kernels import contiguous
 
 Loss: TypeAlias = Literal["squares", "huber", "bisquare"]
 Correlation: TypeAlias = Literal["auto", "none", "ar1"]
@@ -71,14 +73,16 @@ class Sample:
     @cached_property
     def x_range(self) -> tuple[Floats, Floats]:
         """The least and the greatest x: each (1 or series,), or (1 or series, variables)."""
-        return self.x.min(axis=1), self.x.max(axis=1)
+        return range_of_rows(self.x)
 
     @cached_property
     def order(self) -> Ints | None:
         """Indices that sort a single variable, ties in input order; None when it is sorted already."""
-        if (self.x[:, 1:] >= self.x[:, :-1]).all():
+        if not count_falls(contiguous(self.x), False):
             return None
-        return np.argsort(self.x, axis=1, kind="stable")
+        order = np.argsort(self.x, axis=1)  # several times as quick as a stable sort
+        has_ties = count_falls(np.take_along_axis(self.x, order, axis=1), True)
+        return np.argsort(self.x, axis=1, kind="stable") if has_ties else order
 
     def in_order(self, values: Floats) -> Floats:
         """Per-row values, (1 or series, n), in order of x."""

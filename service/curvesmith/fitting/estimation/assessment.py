@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
-from scipy import special
 
 from curvesmith.fitting.arrays import UNBOUNDED, Flags, Floats, Ints, take_series
 from curvesmith.fitting.budget import Budget
@@ -33,6 +32,7 @@ from curvesmith.fitting.estimation.verdicts import (
 )
 from curvesmith.fitting.formula.tree import apply, choose, number, symbol
 from curvesmith.fitting.kernels import Matrix, Tensor, kernel
+from curvesmith.fitting.likelihood import t_quantile
 from curvesmith.fitting.model import Alternatives
 from curvesmith.fitting.problem.blocks import COUNT, WEIGHT_START, Y_START, Blocks
 from curvesmith.fitting.problem.loss import Robustness
@@ -71,13 +71,8 @@ class Estimate:
 def rejection_rise(sample: Sample, cost: Floats, dof: float) -> Floats:
     """How far above `cost` the data rejects another fit. It is the rise that ends a profile interval."""
     is_known = sample.known_variance and not sample.settings.scale_errors
-    square = _quantile(sample.settings.confidence, math.inf if is_known else dof) ** 2
+    square = t_quantile(sample.settings.confidence, math.inf if is_known else dof) ** 2
     return np.full(len(cost), square) if is_known else cost * (square / dof if dof > 0 else 0.0)
-
-
-@lru_cache(maxsize=1024)
-def _quantile(confidence: float, dof: float) -> float:
-    return float(special.stdtrit(dof, (1 + confidence) / 2))
 
 
 @kernel
@@ -223,9 +218,8 @@ class Assessment:
         covariance, notices = covariance.mapped(problem.slopes(values)), list[Notice]()
         if covariance.null_space is not None:
             notices += parameter_notices("not_identifiable", problem.names, np.isnan(covariance.diagonal()))
-        if (
-            predictor.is_bounded
-            and (resting := (values <= predictor.lower) | (values >= predictor.upper)).any()
+        if predictor.is_bounded and np.count_nonzero(
+            resting := (values <= predictor.lower) | (values >= predictor.upper)
         ):
             flags = np.zeros((len(values), len(problem.names)), bool)
             flags[:, problem.free] = resting
@@ -233,7 +227,7 @@ class Assessment:
         notices += [
             make(flags)
             for make, flags in ((rounding_notice, self.rounded), (pole_notice, poles))
-            if flags.any()
+            if np.count_nonzero(flags)
         ]
         if problem.separately.plan.jumps:
             notices += wrong_side_notices(problem, sample, self.end)

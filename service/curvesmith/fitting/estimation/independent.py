@@ -30,7 +30,7 @@ def fit_independently(problem: Formulation, sample: Sample, budget: Budget) -> E
     if problem.starts and problem.plan.nonlinear and not is_local:
         best.prefer_sound(_Attempt.of(problem, pilot, blocks, budget))
     poles = has_pole(problem, pilot, best.end.values)
-    if poles.any() and problem.plan.nonlinear and not is_local:
+    if np.count_nonzero(poles) and problem.plan.nonlinear and not is_local:
         poles[best.avoid_poles(poles.nonzero()[0])] = False
     found, end = best.found, best.end
     if sample.loss != "squares":
@@ -132,7 +132,7 @@ class _Attempt:
     def _keep_in_range(self, start: Floats) -> None:
         """The search has capped a spare exponential's rate, and the descent must not steepen it again."""
         sizes = np.abs(self.end.values)
-        if (is_extreme := (sizes > 1 / _TINY) | (sizes < _TINY)).any():
+        if np.count_nonzero(is_extreme := (sizes > 1 / _TINY) | (sizes < _TINY)):
             rows = np.flatnonzero(is_extreme.any(axis=1))
             before = minimize(self.problem.predictor, self.blocks, start[rows], self.budget, rows, steps=0)
             as_found = before.cost <= self.found.cost[rows] * (1 + _LOST)

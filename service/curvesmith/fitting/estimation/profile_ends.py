@@ -56,7 +56,7 @@ class EndFinder:
         ends = np.full((*wanted.shape, 2), np.nan)
         if request.only_if_bent:
             self.clear_quadratic(rows, request, wanted)
-            if not wanted.any():
+            if not np.count_nonzero(wanted):
                 return ends
             wanted = self.affordable(wanted)
         # A function of one parameter that rises or falls all the way has its ends at that parameter's.
@@ -101,7 +101,7 @@ class EndFinder:
         return np.where((rises != falls)[:, None], pairs, np.nan)
 
     def _walk(self, rows: Ints, costs: Floats, request: ProfileRequest, wanted: Flags, ends: Floats) -> None:
-        if not wanted.any():
+        if not np.count_nonzero(wanted):
             return
         series, places = (each.repeat(2) for each in wanted.nonzero())
         sides = np.arange(len(series)) % 2
@@ -116,7 +116,7 @@ class EndFinder:
     ) -> None:
         predictor, undetermined = self.problem.predictor, wanted & np.isnan(request.widths)
         each = self.count * pass_work(predictor, self.blocks) * wanted.shape[1] / 2
-        for part in blocks(len(rows) if wanted.any() else 0, int(each / WORK_PER_CALL * 2**16)):
+        for part in blocks(len(rows) if np.count_nonzero(wanted) else 0, int(each / WORK_PER_CALL * 2**16)):
             self.budget.spend(5 * CALL_WORK + each * len(rows[part]), _REDUCE)
             find_bent(
                 tapes_for(predictor, self.blocks), self.blocks, self.count, self._shared, rows[part],

@@ -80,9 +80,11 @@ class FormulaProfiler(Profiler):
         if request.only_if_bent and self.sample.n > 8 * _STAND_IN_POINTS and self.sample.whitening is None:
             replace(finder, blocks=self._stand_in()).clear_quadratic(rows, request, wanted, is_stand_in=True)
             finder = replace(finder, condensed=self._condensed() if wanted.any() else None)
-        loose = (wanted & np.isnan(request.widths))[:, finder.quantities.parameters >= 0].any(axis=1)
+        loose = wanted & np.isnan(request.widths) & (finder.quantities.parameters >= 0)
         if np.count_nonzero(loose) and self.problem.plan.nonlinear and self.problem.own_search is None:
-            moved, inner = self._from_moderate_values(finder, request, wanted, np.flatnonzero(loose))
+            moved, inner = self._from_moderate_values(
+                finder, request, wanted, np.flatnonzero(loose.any(axis=1))
+            )
             wanted[moved] = False
             ends = finder.ends(rows, self.costs, request, wanted)
             ends[moved] = inner

@@ -134,7 +134,7 @@ def no_effect_notices(
     gain = constant_cost - cost if is_known else n * np.log(constant_cost / cost)
     # A curve far worse than a constant is a poor fit, and a constant y is the zero of an implicit equation.
     idle = (gain < _chance_gain(n, size, constants, scans, is_known)) & (gain > -10) & (constant_cost > 0)
-    if not idle.any():
+    if not np.count_nonzero(idle):
         return
     yield Notice(
         "no_effect",

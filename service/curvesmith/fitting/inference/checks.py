@@ -7,12 +7,15 @@ import numpy as np
 from scipy import special
 
 from curvesmith.fitting.arrays import Flags, Floats, Ints, lone
+from curvesmith.fitting.data.extremes import count_falls
 from curvesmith.fitting.errors import Notice
 from curvesmith.fitting.inference.dominance import check_dominance
 from curvesmith.fitting.inference.metrics import Metrics
+from curvesmith.fitting.inference.residual_scores import residual_scores
 from curvesmith.fitting.inference.result import Fit
 from curvesmith.fitting.inference.serial import innovations
-from curvesmith.fitting.likelihood import is_rounding, pattern_score
+from curvesmith.fitting.kernels import contiguous
+from curvesmith.fitting.likelihood import is_rounding
 
 _MOST_ROWS = 8192  # more would only expose departures too slight to matter
 _PATTERN_TAIL = 0.004
@@ -68,12 +71,10 @@ def check(fit: Fit) -> Iterator[Notice]:
 
 def _patterns(fit: Fit, testable: Flags) -> Iterator[Notice]:
     sample, (x, fitted, residuals) = fit.rows.sample, _in_order(fit)
-    patterned = testable & (lone(pattern_score(residuals)) > _pattern_bound(residuals.shape[1]))
+    n, (score, pair_score, trend) = residuals.shape[1], map(lone, residual_scores(residuals, x, fitted))
+    uneven_bound = min(_PATTERN_UNEVEN, 0.4 * sample.n**0.5)  # that score cannot pass √n
+    patterned = testable & (score > _pattern_bound(n)) & (pair_score > uneven_bound)
     if np.count_nonzero(patterned):
-        pairs = residuals[:, 1:] * residuals[:, :-1]
-        pairs /= np.abs(pairs).max(axis=1, keepdims=True)
-        bound = min(_PATTERN_UNEVEN, 0.4 * sample.n**0.5)  # this score cannot pass √n
-        patterned &= pairs.sum(axis=1) > bound * np.sqrt(np.vecdot(pairs, pairs))
         may_be_serial = sample.x.ndim == 2 and sample.whitening is None and fit.solution.serial is None
         yield from _notice(
             patterned,
@@ -85,7 +86,7 @@ def _patterns(fit: Fit, testable: Flags) -> Iterator[Notice]:
         )
     if sample.distribution == "normal":
         yield from _notice(
-            testable & ~patterned & _spread_has_trend(residuals, x, fitted),
+            testable & ~patterned & (trend > _TREND**2 / (n - 2 + _TREND**2) * (1 + 8 / n)),
             "nonconstant_variance",
             "The scatter changes along the curve, so the errors and bands are unreliable. Send sigma or "
             'weights (such as "1/fit^2"), use fit_scale "log", or for counts distribution "poisson".',
@@ -120,7 +121,7 @@ def _in_order(fit: Fit) -> tuple[Floats, Floats, Floats]:
             fit.marginal_residuals
         )  # deviance residuals of low counts have a mean that follows the curve
     x = sample.x if sample.x.ndim == 2 else fitted
-    if sample.n > _MOST_ROWS or np.count_nonzero(x[:, 1:] <= x[:, :-1]):
+    if sample.n > _MOST_ROWS or count_falls(contiguous(x), True):
         # Shuffled first, since rows at one x are often listed in order of y, which is no pattern.
         rows = _shuffled(sample.n)
         order = rows[np.argsort(x[:, rows], axis=1)]
@@ -145,17 +146,6 @@ def _pattern_bound(n: int) -> float:
     variance = (n - 2) / (n * n - 1)
     shape = (1 / variance - 1) / 2
     return float((1 - 2 * special.betaincinv(shape, shape, _PATTERN_TAIL)) / variance**0.5)
-
-
-def _spread_has_trend(residuals: Floats, x: Floats, fitted: Floats) -> Flags:
-    """Whether √|residual|, which is close to normal, correlates with x or with the fit."""
-    n = residuals.shape[1]
-    columns = np.empty((3, *residuals.shape))
-    columns[0], columns[1], columns[2] = np.sqrt(np.abs(residuals)), x, fitted
-    columns -= (columns @ np.full(n, 1 / n))[..., None]
-    squares = np.vecdot(columns, columns)
-    shares = np.vecdot(columns[0], columns[1:]) ** 2 / squares[1:]
-    return np.asarray(np.fmax(*shares) > squares[0] * (_TREND**2 / (n - 2 + _TREND**2) * (1 + 8 / n)))
 
 
 def _overdispersion(sums: Metrics, dof: Floats) -> Iterator[Notice]:

@@ -66,7 +66,7 @@ def estimate(fit: Fit, asked: Mapping[str, str], method: Intervals, budget: Budg
         if method == "asymptotic"
         else profile_ends(fit, derived, values, widths, quantile, method == "auto", budget)
     )
-    if found is not None:
+    if found is not None and np.count_nonzero(found == found):
         is_profiled = any_along(~np.isnan(found), 2)
         if method == "auto":
             stands = (np.abs(found - asymptotic) <= _TOLERATED * widths[..., None]) & (

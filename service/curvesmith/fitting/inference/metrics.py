@@ -10,6 +10,8 @@ from curvesmith.fitting.data import counts
 from curvesmith.fitting.data.observations import Rows
 from curvesmith.fitting.data.sample import Sample
 from curvesmith.fitting.data.whitening import whitened
+from curvesmith.fitting.intrinsics import from_bits, to_bits
+from curvesmith.fitting.kernels import Matrix, Vector, contiguous, inline, kernel, reduction
 from curvesmith.fitting.likelihood import criteria, deviance
 from curvesmith.fitting.model import Solution
 
@@ -17,10 +19,56 @@ Metrics = dict[str, Floats]
 
 LEAST_DOF = 1e-9  # effective degrees of freedom carry rounding
 
+_SUMS = ("n", "absolute", "max_error", "squared", "ss_residual", "ss_total", "mean", "weight")
+_NO_WEIGHTS = np.empty((1, 0))
+
+
+@reduction
+def _sum_row(y: Vector, fitted: Vector, weights: Vector, about_zero: bool, out: Matrix, row: int) -> None:
+    count = absolute = squared = weighted = weight = shift = total = 0.0
+    # Counted from the heaviest row, whose weight would magnify any rounding; a constant y gives exactly zero.
+    heaviest, largest, has_weights = 0, 0, len(weights) > 0
+    for i in range(len(weights)):
+        heaviest = i if weights[i] > weights[heaviest] else heaviest
+    level = 0.0 if about_zero else y[heaviest]
+    for i in range(len(y)):
+        is_defined = fitted[i] == fitted[i]  # a smoother has null edges
+        error = abs(y[i] - fitted[i]) if is_defined else 0.0
+        own = (weights[i] if has_weights else 1.0) * is_defined
+        count, absolute, squared = count + is_defined, absolute + error, squared + error * error
+        weighted, weight, shift = weighted + own * error * error, weight + own, shift + own * (y[i] - level)
+        largest = max(largest, to_bits(error))  # as integers, so that the loop is vectorised
+    shift = 0.0 if about_zero else shift / weight
+    for i in range(len(y)):
+        own = (weights[i] if has_weights else 1.0) * (fitted[i] == fitted[i])
+        total += own * _deviation(y[i], level, shift) ** 2
+    for place, value in enumerate(
+        (count, absolute, from_bits(largest), squared, weighted, total, level + shift, weight)
+    ):
+        out[place, row] = value
+
+
+@inline
+def _deviation(y: float, level: float, shift: float) -> float:
+    """Apart from the sum, whose freedom to reorder would add the level to the shift first."""
+    return (y - level) - shift
+
+
+@kernel
+def _sum_rows(y: Matrix, fitted: Matrix, weights: Matrix, about_zero: bool, out: Matrix) -> None:
+    for row in range(len(y)):
+        _sum_row(y[row], fitted[row], weights[row % len(weights)], about_zero, out, row)
+
+
+def _error_sums(y: Floats, fitted: Floats, weights: Floats | None, about_zero: bool) -> Metrics:
+    out, weights = np.empty((len(_SUMS), len(y))), _NO_WEIGHTS if weights is None else contiguous(weights)
+    _sum_rows(contiguous(y), contiguous(fitted), weights, about_zero, out)
+    return dict(zip(_SUMS, out, strict=True))
+
 
 def sums_of(rows: Rows, solution: Solution, misfit: Floats) -> Metrics:
     """The sums that every metric is made from. `misfit` is the sum of squares that was minimised."""
-    sample = rows.sample
+    sample, about_zero = rows.sample, solution.through_origin
     y, fitted, weights = sample.y, solution.fitted, sample.weights
     sums = {"misfit": misfit, "rank": solution.rank}
     are_counts = sample.distribution != "normal"
@@ -33,33 +81,19 @@ def sums_of(rows: Rows, solution: Solution, misfit: Floats) -> Metrics:
     else:
         sums["log_weights"] = np.zeros(1) if weights is None else np.log(weights).sum(axis=1)
     if sample.log_scale:
-        sums["log_total"] = _spread(y, weights, solution.through_origin)[0]
+        sums["log_total"] = _error_sums(y, y, weights, about_zero)["ss_total"]
         # The density of y is that of ln y divided by y, so criteria compare across scales.
         sums["log_weights"] = sums["log_weights"] - 2 * y.sum(axis=1)
         y, fitted = rows.keep(rows.sent.y), np.exp(fitted)
         if weights is not None and sample.known_variance:
             weights = weights / y**2
-    errors = y - fitted
-    np.abs(errors, out=errors)
-    sums["n"] = np.full(len(y), float(sample.n))
-    sums["absolute"] = errors.sum(axis=1)
-    counted = weights
-    if np.count_nonzero(np.isnan(sums["absolute"])):  # a smoother's null edges
-        defined = ~np.isnan(errors)
-        errors[~defined] = 0
-        counted = defined * (1.0 if weights is None else weights)
-        sums["n"], sums["absolute"] = defined.sum(axis=1, dtype=np.float64), errors.sum(axis=1)
-    sums["max_error"] = errors.max(axis=1)
-    if sample.log_scale or sample.x_sigma is not None or are_counts:
-        sums["ss_residual"] = np.vecdot(errors, errors if weights is None else errors * weights)
-    else:
-        sums["ss_residual"] = misfit
-    sums["squared"] = (
-        sums["ss_residual"] if weights is None and sample.whitening is None else np.vecdot(errors, errors)
-    )
-    sums["ss_total"], sums["mean"], sums["weight"] = _spread(y, counted, solution.through_origin)
+    sums |= _error_sums(y, fitted, weights, about_zero)
+    if not (sample.log_scale or sample.x_sigma is not None or are_counts):
+        sums["ss_residual"] = misfit  # the solver may have summed it with more digits
+        if weights is None and sample.whitening is None:
+            sums["squared"] = misfit
     if sample.whitening is not None and not (sample.log_scale or are_counts):
-        sums["ss_total"], sums["mean"], sums["weight"] = _whitened_spread(sample, solution.through_origin)
+        sums["ss_total"], sums["mean"], sums["weight"] = _whitened_spread(sample, about_zero)
     return sums
 
 
@@ -81,24 +115,10 @@ def pooled(parts: list[Metrics]) -> Metrics:
     }
     total = {name: values.sum(keepdims=True) for name, values in joined.items() if name != "log_total"}
     total["max_error"] = joined["max_error"].max(keepdims=True)
-    total["ss_total"] += _spread(joined["mean"][None], joined["weight"][None], False)[0]
+    means = joined["mean"][None]
+    total["ss_total"] += _error_sums(means, means, joined["weight"][None], False)["ss_total"]
     total["rank"] = total["rank"].round(6)
     return total
-
-
-def _spread(y: Floats, weights: Floats | None, about_zero: bool) -> tuple[Floats, Floats, Floats]:
-    """The weighted sum of squares about the mean, the mean, and the sum of the weights."""
-    weight = np.array([float(y.shape[1])]) if weights is None else weights.sum(axis=1)
-    if about_zero:
-        return np.vecdot(y, y if weights is None else y * weights), np.zeros(1), weight
-    # Counted from the heaviest row, whose weight would magnify any rounding; a constant y gives exactly zero.
-    level = (
-        y[:, :1] if weights is None else np.take_along_axis(y, weights.argmax(axis=1, keepdims=True), axis=1)
-    )
-    centred = y - level
-    shift = (centred.sum(axis=1) if weights is None else np.vecdot(centred, weights)) / weight
-    centred -= shift[:, None]
-    return np.vecdot(centred, centred if weights is None else centred * weights), level[:, 0] + shift, weight
 
 
 def metrics_of(

@@ -30,7 +30,7 @@ def cap_rates(state: SearchState) -> None:
     low, high = x[:, 0], x[:, -1]
     rates = tape.evaluate(state.best)[..., 0]
     excesses = np.maximum(rates * low, rates * high) / _STEEPEST
-    if not (excesses > 1).any():
+    if not np.count_nonzero(excesses > 1):
         return
     near = np.maximum(-low, high) <= 2 * (high - low)  # or else it is the origin that must move
     lower, upper = (np.array(np.broadcast_to(limit, state.best.shape)) for limit in state.limits)

@@ -6,6 +6,7 @@ substitution, and those outside the equations are still found to be linear.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 from curvesmith.fitting.formula.system import System
 from curvesmith.fitting.formula.tree import Node, apply, substitute, symbol, walk
@@ -82,6 +83,7 @@ def with_accuracy(root: Node, accuracy: Accuracy) -> Node:
     return substitute(root, changed)
 
 
+@lru_cache(maxsize=256)
 def opened(root: Node) -> tuple[Node, System | None]:
     """The tree in the symbols of its states again, and their equations in the operands that they have now."""
     found = state_nodes(root)
