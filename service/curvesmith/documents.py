@@ -9,6 +9,19 @@ from typing import Any
 
 import numpy as np
 import orjson
+from numpy.typing import NDArray
+
+from curvesmith.iso8601 import write_dates
+
+
+class Dates:
+    """A column that is ISO 8601 text in JSON. A caller in this process takes the array."""
+
+    def __init__(self, instants: NDArray[np.datetime64]) -> None:
+        self.instants = instants
+
+    def __call__(self) -> Any:
+        return write_dates(self.instants)
 
 
 def to_json(document: Any) -> bytes:

@@ -1,6 +1,6 @@
 """The parts of the service's answers, with types. Arrays have NaN where the service has null."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, Self, TypeAlias, TypeVar
 
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from curvesmith.client.answers import Answer, Json, as_records
 from curvesmith.client.display import Block, Displayed, Listing, interval, measured, number, shortened
+from curvesmith.documents import Dates
+from curvesmith.iso8601 import coarsest
 
 Floats: TypeAlias = NDArray[np.float64]
 Position: TypeAlias = float | str  # a number, or an ISO 8601 date
@@ -30,6 +32,8 @@ def arrays(values: Any) -> Any:
 
 def positions(values: Any) -> NDArray[Any]:
     """float64, or datetime64 in UTC."""
+    if isinstance(values, Dates):
+        return coarsest(values.instants)
     if isinstance(next((value for value in values if value is not None), None), str):
         return np.array([value and value.removesuffix("Z") for value in values], "datetime64")
     return floats(values)
@@ -39,11 +43,9 @@ class _FromJson:
     @classmethod
     def read(cls, document: Json) -> Self:
         """Every field of the document becomes an attribute, whether the class names it or not."""
-        known = {field.name: document.get(field.name) for field in fields(cls)}  # type: ignore[arg-type]
-        record = cls(**known)
-        vars(record).update(
-            {name: as_records(value) for name, value in document.items() if name not in known}
-        )
+        record, known = object.__new__(cls), cls.__dataclass_fields__  # type: ignore[attr-defined]
+        vars(record).update(dict.fromkeys(known), **document)  # several times as quick as a frozen __init__
+        vars(record).update((name, as_records(document[name])) for name in document.keys() - known.keys())
         return record
 
 

@@ -12,7 +12,7 @@ from curvesmith.exporting.language import COMPARISONS
 from curvesmith.exporting.routine import argument
 from curvesmith.fitting.arrays import Flags, Floats
 from curvesmith.fitting.budget import CALL_WORK, Budget
-from curvesmith.fitting.curves.survey import narrow
+from curvesmith.fitting.curves.brackets import narrow
 from curvesmith.fitting.formula.program import Program
 from curvesmith.fitting.formula.tree import Node, apply, choose, number, walk
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from curvesmith.adapters.outputs import defined_names
 from curvesmith.adapters.selection import Selection, annotated, extent, select, with_room_for_series
+from curvesmith.documents import Dates
 from curvesmith.fitting.budget import Budget, require_at_most
 from curvesmith.fitting.errors import FitError, InvalidRequest, UnreadableTable
 from curvesmith.operations import batch, plot
@@ -68,11 +69,16 @@ def _choice(found: Table, form: ColumnsForm) -> dict[str, Any]:
 def _described(column: Column) -> dict[str, Any]:
     if column.written is not None:
         column = replace(column, kind="text", values=column.written)
+    values = column.values
     return {
         "name": column.name,
         "kind": column.kind,
         "unit": column.unit or None,
-        "values": column.listed() if column.kind in ("date", "text") else column.values,
+        "values": column.listed()
+        if column.kind == "text"
+        else Dates(values)
+        if column.kind == "date"
+        else values,
         "question": column.doubt and _question(column.doubt),
     }
 

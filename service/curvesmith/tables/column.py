@@ -8,8 +8,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from curvesmith.fitting.data.axis import write_dates
 from curvesmith.fitting.errors import Notice, UnreadableTable, quote
+from curvesmith.iso8601 import write_dates
 
 
 @dataclass(frozen=True, eq=False)

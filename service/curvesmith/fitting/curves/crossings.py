@@ -6,8 +6,9 @@ import numpy as np
 
 from curvesmith.fitting.arrays import EPSILON, Flags, Floats, Ints
 from curvesmith.fitting.budget import CALL_WORK, Budget, require_at_most
+from curvesmith.fitting.curves.brackets import narrow, narrow_to_zero
 from curvesmith.fitting.curves.fitted import FittedCurve
-from curvesmith.fitting.curves.survey import LEVEL, Survey, narrow
+from curvesmith.fitting.curves.survey import LEVEL, Survey
 
 _ROUNDING = 16 * EPSILON  # of a value, relative to its size
 _CLEARLY_APART = 1e-6  # of the curve's height
@@ -90,7 +91,8 @@ def root_between(fitted: FittedCurve, starts: Floats, ends: Floats, y: Floats, b
         return y
     _spend_on_narrowing(fitted, len(y), budget)
     rising = fitted.values_at(starts) < y
-    near, far = narrow(starts, ends, lambda at: (fitted.values_at(at) < y) == rising)
+    levels, signs = np.where(rising, np.nextafter(y, -np.inf), y), np.where(rising, 1.0, -1.0)
+    near, far = narrow_to_zero(starts, ends, lambda at: (fitted.values_at(at) - levels) * signs)
     is_finite = np.isfinite(fitted.values_at(np.array([near, far]))).all(axis=0)
     return np.where(is_finite, np.where(rising, far, near), np.nan)
 

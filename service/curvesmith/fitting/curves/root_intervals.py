@@ -4,9 +4,9 @@ import numpy as np
 
 from curvesmith.fitting.arrays import Floats, Ints, blocks
 from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.curves.brackets import narrow_to_zero
 from curvesmith.fitting.curves.fitted import FittedCurve, Scatter
 from curvesmith.fitting.curves.prediction import band
-from curvesmith.fitting.curves.survey import narrow
 
 _CHECKS = 256  # in one span of the data
 _FAR_CHECKS = 16  # in one step, once the data is left behind
@@ -66,6 +66,6 @@ def root_intervals(
     closed = every[~(gaps(far, every) <= 0)]
     ends = np.full(len(x), np.nan)
     if len(closed):
-        inside, outside = narrow(near[closed], far[closed], lambda at: gaps(at, closed) <= 0)
+        inside, outside = narrow_to_zero(near[closed], far[closed], lambda at: gaps(at, closed))
         ends[closed] = np.where(np.isnan(gaps(outside, closed)), np.nan, inside)
     return ends.reshape(-1, 2)

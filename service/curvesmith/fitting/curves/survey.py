@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Flags, Floats
+from curvesmith.fitting.arrays import Floats
 from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.curves.brackets import narrow
 from curvesmith.fitting.curves.fitted import FittedCurve
 from curvesmith.fitting.errors import LimitExceeded
 
 _CELLS = 512
 LEVEL = 1e-12  # a change this small beside the curve's height may be rounding
-_CUTS_AT_ONCE = 512
 _MOST_NODES = 1 << 21
 _POLE_HEIGHT = 1e5  # how far a value must exceed those a cell away to be a pole's
 _NEARBY = 1024  # floats away: close enough for a smooth curve not to have moved
@@ -29,34 +29,6 @@ class Survey:
     poles: Floats  # each lies in the cell that starts there
     height: float  # of the curve over its data, which sets the size of its rounding
     turns: int  # how often it changes direction
-
-
-def narrow(near: Floats, far: Floats, is_near: Callable[[Floats], Flags]) -> tuple[Floats, Floats]:
-    """Shrink each bracket to the neighbouring floats at which `is_near` first stops holding.
-
-    Cutting their bit patterns takes at most 64 halvings. When there are few brackets, each is cut into many
-    pieces at once, so `is_near` gets (cuts, brackets).
-    """
-
-    def flip(bits: np.ndarray) -> np.ndarray:
-        return np.where(bits < 0, np.iinfo(np.int64).min - bits, bits)
-
-    ends = flip(np.array([near, far]).view(np.int64))
-    brackets = np.arange(len(near))
-    halvings = max(1, int(np.log2(_CUTS_AT_ONCE / max(len(near), 1))))
-    while (np.abs(ends[1] - ends[0]) > 1).any():
-        cuts = np.empty((2**halvings + 1, len(near)), np.int64)
-        cuts[[0, -1]] = ends
-        for stride in 2 ** np.arange(halvings, 0, -1):
-            a, b = cuts[:-1:stride], cuts[stride::stride]
-            cuts[stride // 2 :: stride] = (a >> 1) + (b >> 1) + (a & b & 1)
-        stays = (is_near(flip(cuts[1:-1]).view(np.float64)) | (cuts[1:-1] == ends[0])) & (
-            cuts[1:-1] != ends[1]
-        )
-        kept = np.logical_and.accumulate(stays).sum(axis=0)
-        ends = np.array([cuts[kept, brackets], cuts[kept + 1, brackets]])
-    near, far = flip(ends).view(np.float64)
-    return near, far
 
 
 def survey(fitted: FittedCurve, low: float, high: float, budget: Budget) -> Survey:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from curvesmith.fitting.arrays import Flags, Floats
 from curvesmith.fitting.errors import InvalidRequest, OutsideDomain
-from curvesmith.iso8601 import read_iso
+from curvesmith.iso8601 import read_iso, write_dates
 
 Position: TypeAlias = float | str  # one x as the caller writes it: a number or an ISO 8601 date
 Positions: TypeAlias = NDArray[Any]  # float64 with NaN for null, or datetime64[us] with NaT
@@ -87,14 +87,3 @@ class Axis:
         """The model's x as the caller writes it: nested lists of numbers or of ISO 8601 text."""
         positions = self.to_positions(x)
         return write_dates(positions) if self.has_dates else positions.tolist()
-
-
-def write_dates(instants: Positions) -> Any:
-    """Nested lists of ISO 8601 text, to the coarsest unit that loses nothing. NaT becomes None."""
-    missing = np.isnat(instants)
-    ticks = instants[~missing].view(np.int64)
-    if not (ticks % _DAY_TICKS).any():
-        texts = np.datetime_as_string(instants, "D")
-    else:
-        texts = np.datetime_as_string(instants, "us" if (ticks % 1_000_000).any() else "s", "UTC")
-    return np.where(missing, None, texts).tolist() if missing.any() else texts.tolist()  # type: ignore[call-overload]

@@ -162,6 +162,7 @@ class Assessment:
         own = {place: sample.y[:, span] for place, span in enumerate(spans) if span.stop != span.start}
         start = np.column_stack([np.median(y, axis=1) / 2 + y.mean(axis=1) / 2 for y in own.values()])
         levels = _constants(len(blocks.x), tuple(own))
+        blocks = blocks._replace(x_sigma=blocks.x_sigma[:0])  # they make no difference to a constant
         return minimize(levels, blocks, start, self.budget, tolerance=1e-6, damping=CAUTIOUS_DAMPING).cost
 
     def conclude(self, found: Found, poles: Flags) -> Estimate:

@@ -15,6 +15,7 @@ from curvesmith.fitting.data.sample import Sample
 FALSE_DISCOVERY_RATE = 0.01
 _ONE_SIGMA = 0.6827  # the share of normal errors within a standard deviation
 _MOST_OUTLIERS = 0.3  # of the rows
+_LEAST_SCORE = 2.9  # under this, no level is passed on any degrees of freedom
 _ROUNDING = 1e-10  # of y: beside an exact fit, a residual under this is no outlier
 
 
@@ -30,6 +31,7 @@ def find_outliers(sample: Sample, residuals: Floats, rank: Floats, leverage: Cal
         least = np.ones(1)  # counts scatter at least as their distribution says
     scale = np.maximum(np.quantile(ordered, _ONE_SIGMA, axis=1, keepdims=True) * n / dof, least)
     largest = ordered[:, ::-1][:, : max(1, int(_MOST_OUTLIERS * n))]
+    largest = largest[:, : max(1, int((largest > _LEAST_SCORE * scale).sum(axis=1).max()))]
     levels = FALSE_DISCOVERY_RATE * np.arange(1, largest.shape[1] + 1) / n
     stands_out = 2 * special.stdtr(dof, -largest / scale) < levels
     found: Flags = sizes >= np.where(stands_out, largest, np.inf).min(axis=1, keepdims=True)

@@ -33,7 +33,7 @@ from curvesmith.fitting.problem.errors_in_x import SHIFT, SLOPE, STATE_ROWS, fin
 from curvesmith.fitting.problem.loss import SQUARES, loss_at
 from curvesmith.fitting.problem.noise import apply_distribution, whiten
 from curvesmith.fitting.problem.predictor import JACOBIAN_TAPE, LINEAR_TAPE
-from curvesmith.fitting.vectors import dot
+from curvesmith.fitting.vectors import dot, reflect
 
 FITTED, FACTOR, DEVIANCE = range(STATE_ROWS, STATE_ROWS + 3)  # the rows of `Scratch.rows`, after those for x
 
@@ -159,13 +159,10 @@ def fold(r_factor: Matrix, columns: int, memory: Vector, first: int, count: int)
         if square == 0.0 or square + pivot * pivot <= DEPENDENT**2 * above:
             continue
         r_factor[k, k] = length = math.sqrt(pivot * pivot + square)
-        inverse, reflector = 1 / length, 1 / (pivot + length)
         for j in range(k + 1, columns + 1):
-            other, old = pointer(memory, first + j * ROW), r_factor[k, j]
-            r_factor[k, j] = new = (pivot * old + dot(column, other, count)) * inverse
-            share = (old + new) * reflector
-            for i in range(count):
-                other[i] -= share * column[i]
+            r_factor[k, j] = reflect(
+                column, pointer(memory, first + j * ROW), count, pivot, length, r_factor[k, j]
+            )
 
 
 @subroutine

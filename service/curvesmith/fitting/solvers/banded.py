@@ -1,19 +1,25 @@
 """Least squares for rows that each touch a few neighbouring columns, in time linear in the rows.
 
-The QR factorisation sweeps from left to right. A small dense triangle, the front, takes in the rows
-that start in a panel of columns; its top rows are then final, and its corner opens the next panel.
+The QR factorisation takes in the rows from left to right, so nothing fills in beyond the band.
 Normal equations would be shorter, but they lose every digit under a heavy roughness penalty.
 """
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
-from curvesmith.fitting.arrays import Floats, Ints, blocks
+from curvesmith.fitting.arrays import Floats, Ints
+from curvesmith.fitting.intrinsics import pointer
+from curvesmith.fitting.kernels import FlagVector, IntVector, Matrix, Vector, contiguous, kernel, subroutine
+from curvesmith.fitting.vectors import dot, reflect
 
 _PIN_STRENGTH = 1e12  # times a column's floor: heavier than all the data in that column
+_LEAST_TOGETHER, _MOST_TOGETHER = 8, 256  # rows: enough to fill vector lanes, and few enough for the cache
+_NO_FLOORS = np.empty(0)
 
 
 @dataclass(frozen=True)
@@ -48,16 +54,6 @@ class Rows:
         spread = np.zeros((columns + self.width, count))
         spread[self.first + np.arange(-start, self.width - start)[:, None], np.arange(count)] = self.values
         return spread[:columns].T
-
-    def panels(self, step: int) -> Iterator[tuple[int, slice]]:
-        """Cut rows that are in order of `first` by panels of `step` columns: each one's start and rows."""
-        if not len(self.first):
-            return
-        starts = range(self.first[0] // step * step, self.first[-1] + 1, step)
-        cuts = [*self.first.searchsorted(starts).tolist(), len(self.first)]
-        for start, low, high in zip(starts, cuts, cuts[1:], strict=False):
-            for part in blocks(high - low, step + self.width):
-                yield start, slice(low + part.start, low + part.stop)
 
 
 @dataclass(frozen=True)
@@ -108,91 +104,116 @@ def substitute(band: Floats, right_sides: Floats, *, transposed: bool = False) -
 def triangulate(rows: Rows, size: int, floors: Floats | None = None) -> BandedTriangle:
     """Factorise rows that are in order of `first`. A column whose pivot is under its floor is pinned."""
     series = 1 if rows.targets is None else len(rows.targets)
-    return triangulate_blocks([rows], len(rows.first), rows.width, size, series, floors)
+    return triangulate_blocks([rows], rows.width, size, series, floors)
 
 
 def triangulate_blocks(
-    parts: Iterable[Rows], count: int, width: int, size: int, series: int, floors: Floats | None = None
+    parts: Iterable[Rows], width: int, size: int, series: int, floors: Floats | None = None
 ) -> BandedTriangle:
-    """The same for `count` rows that are made a block at a time."""
-    sweep = _Sweep(size, width, _panel_columns(count, width, size), series, floors)
+    """The same for rows that are made a block at a time."""
+    triangle = _Triangle(
+        np.zeros((size, width)), np.zeros((series, size)), np.zeros(series), np.zeros(size, bool)
+    )
+    least, done = _NO_FLOORS if floors is None else contiguous(floors), 0
     for rows in parts:
-        for start, part in rows.panels(sweep.step):
-            while sweep.start < start:
-                sweep.advance()
-            piece = rows.take(part)
-            sweep.absorb(piece.dense(start, len(sweep.front)), piece.targets)
-    while sweep.start < size:
-        sweep.advance()
+        targets = (
+            np.zeros((series, len(rows.first))) if rows.targets is None else np.array(rows.targets, order="C")
+        )
+        done = _absorb(
+            np.ascontiguousarray(rows.first), np.array(rows.values, order="C"), targets, least, done, triangle
+        )
+    if floors is not None:
+        _pin(least, done, size, triangle)
     return BandedTriangle(
-        sweep.band, sweep.targets, sweep.ss_residual, np.array(sorted(sweep.pinned), np.intp)
+        triangle.band.T, triangle.targets, triangle.ss_residual, triangle.is_pinned.nonzero()[0]
     )
 
 
-def sweep_work(count: int, width: int, size: int, series: int = 1) -> float:
+def sweep_work(count: int, width: int, series: int = 1) -> float:
     """The work of factorising `count` rows, in the budget's units."""
-    step = _panel_columns(count, width, size)
-    span = min(step + width, size)
-    return 3e4 * (1 + size / step) + (count + size) * span * (3 + 0.2 * span + series)
+    return 2e4 + count * width * (10 + 0.3 * width + series)
 
 
-def _panel_columns(count: int, width: int, size: int) -> int:
-    """Wide panels save calls and narrow ones save arithmetic; this balances the two."""
-    step = max(round((1e5 * size / max(count, 1)) ** (1 / 3)), width // 2, 4)
-    return size if size <= step + step // 2 + width else step
+class _Triangle(NamedTuple):
+    band: Matrix  # (size, width)
+    targets: Matrix
+    ss_residual: Vector
+    is_pinned: FlagVector
 
 
-class _Sweep:
-    def __init__(self, size: int, width: int, step: int, series: int, floors: Floats | None) -> None:
-        self.step, self.floors = step, floors
-        self.band = np.zeros((width, size))
-        self.targets = np.zeros((series, size))
-        self.ss_residual = np.zeros(series)
-        self.pinned: list[int] = []
-        self._open(0)
-
-    def _open(self, start: int) -> None:
-        width, size = self.band.shape
-        span = min(self.step + width - 1, size - start)
-        self.start = start
-        self.front = np.zeros((span, span), order="F")
-
-    def absorb(self, dense: Floats, targets: Floats | None) -> None:
-        span = len(self.front)
-        self.front, reflectors, mixing, _ = lapack.dtpqrt(
-            0, min(span, 4 + span // 16), self.front, dense, overwrite_a=True, overwrite_b=True
-        )
-        window = self.targets[:, self.start : self.start + span]
-        incoming = np.zeros((len(window), len(dense))) if targets is None else targets
-        top, rest, _ = lapack.dtpmqrt(0, reflectors, mixing, window.T, incoming.T, trans="T")
-        window[:] = top.T
-        self.ss_residual += np.vecdot(rest.T, rest.T)
-
-    def advance(self) -> None:
-        width, size = self.band.shape
-        done = min(self.step, size - self.start)
-        if self.floors is not None:
-            self._pin(self.floors[self.start : self.start + done])
-        skewed = np.zeros((done, done + width + 1))
-        unskewed(skewed)[:, : len(self.front)] = self.front[:done]
-        self.band[:, self.start : self.start + done] = skewed[:, :width].T
-        corner = self.front[done:, done:]
-        self._open(self.start + done)
-        self.front[: len(corner), : len(corner)] = corner
-
-    def _pin(self, floors: Floats) -> None:
-        """A pin sends the rest of its row on to later columns, so pivots are judged from the left."""
-        while (weak := np.abs(self.front.diagonal()[: len(floors)]) < floors).any():
-            empty = np.linalg.norm(self.front[:, : len(floors)], axis=0) < floors
-            empty[weak.argmax()] = True
-            columns = np.flatnonzero(empty)
-            pins = np.zeros((len(columns), len(self.front)), order="F")
-            pins[np.arange(len(columns)), columns] = _PIN_STRENGTH * floors[columns]
-            self.absorb(pins, None)
-            self.pinned += (self.start + columns).tolist()
+@subroutine
+def _rotate_in(first: int, row: Vector, sides: Vector, triangle: _Triangle) -> None:
+    """One row with its target in each series, by Givens rotations, which suit rows of any weight."""
+    width = min(len(row), len(triangle.band) - first)
+    for k in range(width):
+        upper, lower = pointer(triangle.band, (first + k) * len(row)), pointer(row, k)
+        length = math.sqrt(upper[0] ** 2 + lower[0] ** 2)
+        if not (lower[0] and length):
+            continue
+        cosine, sine = upper[0] / length, lower[0] / length
+        for j in range(width - k):
+            upper[j], lower[j] = cosine * upper[j] + sine * lower[j], cosine * lower[j] - sine * upper[j]
+        for s in range(len(sides)):
+            old = triangle.targets[s, first + k]
+            triangle.targets[s, first + k] = cosine * old + sine * sides[s]
+            sides[s] = cosine * sides[s] - sine * old
+    for s in range(len(sides)):
+        triangle.ss_residual[s] += sides[s] ** 2
 
 
-def unskewed(skewed: Floats) -> Floats:
-    """A view, one column narrower, in which row i has slid i places right: columns become diagonals."""
-    rows, columns = skewed.shape
-    return skewed.reshape(-1)[: rows * (columns - 1)].reshape(rows, columns - 1)
+@subroutine
+def _reflect_in(
+    first: int, values: Matrix, targets: Matrix, start: int, count: int, triangle: _Triangle
+) -> None:
+    """Many rows that begin at one column, by Householder reflections, which use vector lanes."""
+    width, stride = min(len(values), len(triangle.band) - first), values.shape[1]
+    for k in range(width):
+        column, upper = pointer(values, k * stride + start), triangle.band[first + k]
+        pivot, square = upper[0], dot(column, column, count)
+        if not square:
+            continue
+        upper[0] = length = math.sqrt(pivot * pivot + square)
+        for j in range(1, width - k):
+            upper[j] = reflect(
+                column, pointer(values, (k + j) * stride + start), count, pivot, length, upper[j]
+            )
+        for s in range(len(targets)):
+            old, side = triangle.targets[s, first + k], pointer(targets, s * stride + start)
+            triangle.targets[s, first + k] = reflect(column, side, count, pivot, length, old)
+    for s in range(len(targets)):
+        side = pointer(targets, s * stride + start)
+        triangle.ss_residual[s] += dot(side, side, count)
+
+
+@kernel
+def _pin(floors: Vector, start: int, stop: int, triangle: _Triangle) -> None:
+    """A pin sends the rest of its row on to later columns, so pivots are judged from the left."""
+    for column in range(start, stop):
+        if abs(triangle.band[column, 0]) < floors[column]:
+            row, triangle.is_pinned[column] = np.zeros(triangle.band.shape[1]), True
+            row[0] = _PIN_STRENGTH * floors[column]
+            _rotate_in(column, row, np.zeros(len(triangle.targets)), triangle)
+
+
+@kernel
+def _absorb(
+    first: IntVector, values: Matrix, targets: Matrix, floors: Vector, done: int, triangle: _Triangle
+) -> int:
+    """It overwrites the rows. Columns before `done` are final, and it returns how many then are."""
+    row, sides, start = np.empty(len(values)), np.empty(len(targets)), 0
+    while start < len(first):
+        if len(floors) and first[start] > done:
+            _pin(floors, done, first[start], triangle)
+        done, stop = first[start], start + 1
+        while stop < min(len(first), start + _MOST_TOGETHER) and first[stop] == done:
+            stop += 1
+        if stop - start >= _LEAST_TOGETHER:
+            _reflect_in(done, values, targets, start, stop - start, triangle)
+        for i in range(start, start if stop - start >= _LEAST_TOGETHER else stop):
+            for k in range(len(row)):
+                row[k] = values[k, i]
+            for s in range(len(sides)):
+                sides[s] = targets[s, i]
+            _rotate_in(done, row, sides, triangle)
+        start = stop
+    return done

@@ -6,17 +6,18 @@ coefficients and those have the covariance F·Fᵀ with F = [A⁻¹, −A⁻¹BG
 recurrence in square-root form, in which a variance is a sum of squares and cannot cancel.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 from scipy.linalg import lapack
 
-from curvesmith.fitting.arrays import Floats, Ints
+from curvesmith.fitting.arrays import Floats, Ints, blocks
 from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.covariance import NULL_SPACE_SHARE, Covariance, Gradient, StoredCovariance
 from curvesmith.fitting.declarations import option, require_intact, stored_matrix
-from curvesmith.fitting.solvers.banded import Rows, substitute, unskewed
+from curvesmith.fitting.solvers.banded import Rows, substitute
 
 _PANEL_COLUMNS = 24  # fewer spend the time on calls, and more on arithmetic with zeros
 
@@ -50,7 +51,7 @@ class BandedCovariance(Covariance):
         order = panel.argsort(kind="stable")  # a radix sort, in linear time
         rows = Rows(rows.first, rows.values).take(order)
         variances = np.empty(len(order))
-        for start, part in rows.panels(self._step):
+        for start, part in _panels(rows, self._step):
             factor = self._factors[start // self._step]
             spread = factor.T @ rows.take(part).dense(start, len(factor)).T
             variances[order[part]] = np.einsum("km,km->m", spread, spread)
@@ -101,7 +102,7 @@ class BandedCovariance(Covariance):
             span = own + len(following)
             skewed = np.zeros((own, own + width + 1))
             skewed[:, :width] = self.band[:, start : start + own].T
-            panel = unskewed(skewed)
+            panel = _unskewed(skewed)
             factor = np.zeros((span, span))
             factor[:own, :own] = inverse = lapack.dtrtri(panel[:, :own])[0]
             if len(following):
@@ -120,6 +121,23 @@ class BandedCovariance(Covariance):
         irregular = 1.5 + np.sin(np.outer([1.0, np.sqrt(2)], (1.0 + self.pinned) ** 2))
         moves[:, self.pinned] = self.band[0, self.pinned] * irregular
         return substitute(self.band, moves)
+
+
+def _panels(rows: Rows, step: int) -> Iterator[tuple[int, slice]]:
+    """Cut rows that are in order of `first` by panels of `step` columns: each one's start and rows."""
+    if not len(rows.first):
+        return
+    starts = range(rows.first[0] // step * step, rows.first[-1] + 1, step)
+    cuts = [*rows.first.searchsorted(starts).tolist(), len(rows.first)]
+    for start, low, high in zip(starts, cuts, cuts[1:], strict=False):
+        for part in blocks(high - low, step + rows.width):
+            yield start, slice(low + part.start, low + part.stop)
+
+
+def _unskewed(skewed: Floats) -> Floats:
+    """A view, one column narrower, in which row i has slid i places right: columns become diagonals."""
+    rows, columns = skewed.shape
+    return skewed.reshape(-1)[: rows * (columns - 1)].reshape(rows, columns - 1)
 
 
 @dataclass(frozen=True, kw_only=True)

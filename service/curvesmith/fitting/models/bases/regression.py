@@ -40,10 +40,10 @@ class Regression:
             points = unit.all_points if cells is None else unit.condensed(cells)
         self.points = points
         count, series = len(points.u), len(points.targets)
-        work = sweep_work(count, basis.overlap, basis.size, series) + 10 * count * basis.overlap
+        work = sweep_work(count, basis.overlap, series) + 10 * count * basis.overlap
         self.budget.spend(work, REDUCE, memory=80 * basis.size * basis.overlap)
         self._weight_from = np.zeros(basis.size)  # of the rows that start at each column
-        self.data = triangulate_blocks(self._rows(), count, basis.overlap, basis.size, series)
+        self.data = triangulate_blocks(self._rows(), basis.overlap, basis.size, series)
 
     def _rows(self) -> Iterator[Rows]:
         points = self.points
@@ -175,4 +175,4 @@ class Regression:
 
     def _spend_sweep(self) -> None:
         size = self.basis.size
-        self.budget.spend(sweep_work(2 * size, self.basis.overlap, size, len(self.points.targets)), REDUCE)
+        self.budget.spend(sweep_work(2 * size, self.basis.overlap, len(self.points.targets)), REDUCE)

@@ -14,6 +14,7 @@ from curvesmith.fitting.estimation.optimum import Found, gaussian_approximation,
 from curvesmith.fitting.formula.derivatives import differentiate
 from curvesmith.fitting.formula.symmetry import Symmetries
 from curvesmith.fitting.formula.tape import Tape
+from curvesmith.fitting.models.peaks.binning import binned
 from curvesmith.fitting.models.peaks.descent import REDUCE, PeakSet, Spectrum
 from curvesmith.fitting.models.peaks.search import Search
 from curvesmith.fitting.models.peaks.shapes import CENTER, Shape
@@ -29,7 +30,7 @@ _NEWTON_STEPS = 100
 _CLOSE = 1e-13  # of the cost: the final descent then needs a step or two
 _DEPENDENT = 1e-13  # a singular value of the baseline's functions, as a share of the greatest
 _SEEDING_ROUNDS = 4
-_SCAN_BYTES = 1500  # for each point: the boxes of the scan, and the baseline's functions
+_SCAN_BYTES = 1500  # for each point: the boxes of the scan
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -98,9 +99,10 @@ def count_peaks(one_peak: SumOfPeaks, sample: Sample, most: int, budget: Budget)
     lower, upper = np.array(list(one_peak.shape.bounds.values())).T
     lower[CENTER], upper[CENTER] = series.spectrum.x[[0, -1]]
     upper[one_peak.shape.width_columns] = np.ptp(series.spectrum.x)
-    searches = Search.each_sign(series.spectrum, lower, upper)
+    searches = Search.each_sign(series.binned, lower, upper)
     found = [search.count(most) for search in searches]
-    return min(found, key=lambda each: sample.n * np.log(each.cost) + searches[0].threshold * each.size).size
+    n = len(series.binned.x)
+    return min(found, key=lambda each: n * np.log(each.cost) + searches[0].threshold * each.size).size
 
 
 def _find_peaks(
@@ -127,7 +129,7 @@ class _Series:
         bounds = {**dict(zip(problem.names, own, strict=True)), **problem.bounds, **fixed}
         self.lower, self.upper = np.array(list(bounds.values())).T
 
-        budget.spend(300 * sample.n, REDUCE, memory=_SCAN_BYTES * sample.n)
+        budget.spend(300 * sample.n, REDUCE, memory=40 * sample.n * (len(problem.names) - self.size + 2))
         points = gaussian_approximation(points_in_order(sample, budget), problem.log_scale)
         x, roots = points.position[0], np.ones(sample.n) if points.roots is None else points.roots[0]
         functions = problem.baseline_tape.evaluate(np.empty((1, 0)), points.x)[:, 0].T
@@ -139,6 +141,8 @@ class _Series:
         seen = singular > _DEPENDENT * singular.max(initial=0)
         self.to_levels = (directions[seen] / singular[seen, None] / lengths).T
         self.spectrum = Spectrum(problem.shape, x, y, roots, basis[:, seen], budget)
+        self.binned = binned(self.spectrum)
+        budget.spend(300 * len(self.binned.x), REDUCE, memory=_SCAN_BYTES * len(self.binned.x))
 
     def best(self, local: bool) -> tuple[Floats, float]:
         """The free values, and at most what they cost."""
@@ -193,7 +197,7 @@ class _Series:
         centers, count = slots.starts[:, CENTER], self.problem.count
         is_seeded = slots.is_confined | (~np.isnan(centers) & local)
         for _ in range(_SEEDING_ROUNDS):
-            searches = Search.each_sign(self.spectrum, *slots.hull(~is_seeded))
+            searches = Search.each_sign(self.binned, *slots.hull(~is_seeded))
             found = [(search, search.find(slots.seeds(search, is_seeded), count)) for search in searches]
             search, best = min(found, key=lambda each: each[1].cost)
             is_started = ~np.isnan(centers) & ~is_seeded
@@ -203,7 +207,7 @@ class _Series:
         peaks = PeakSet(slots.assign(best.peaks), slots.lower, slots.upper, np.arange(count))
         if self.problem.ties:
             return peaks.values
-        peaks = self.spectrum.descend(peaks, 0.01 / self.sample.n, _NEWTON_STEPS // 4).peaks
+        peaks = self.binned.descend(peaks, 0.01 / len(self.binned.x), _NEWTON_STEPS // 4).peaks
         values = self.spectrum.descend(peaks, _CLOSE, _NEWTON_STEPS, newton=True).peaks.values
         # Centres may have passed each other.
         is_plain = (

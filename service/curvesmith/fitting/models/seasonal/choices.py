@@ -13,8 +13,9 @@ import numpy as np
 from curvesmith.fitting.arrays import Floats
 from curvesmith.fitting.budget import CALL_WORK, Budget
 from curvesmith.fitting.caching import cached_property
-from curvesmith.fitting.covariance import triangle_of
 from curvesmith.fitting.data.sample import Sample
+from curvesmith.fitting.elementary import sine
+from curvesmith.fitting.kernels import Matrix, Vector, contiguous, kernel
 from curvesmith.fitting.models.seasonal.curve import MOST_HARMONICS, MOST_PERIODS, waves_of
 
 YEAR = 365.2425  # days, on average in the Gregorian calendar
@@ -31,6 +32,7 @@ _RESOLVED = 2  # cycles across the data: a frequency nearer to a known one only 
 _REFINING_HARMONICS = 6
 _AS_GOOD = 9.0  # in −2 ln L: three standard errors
 _FLAT = 1e-2  # a wave whose mean square at the points is under this is not seen there
+_DEPENDENT = 1e-12  # of the greatest eigenvalue of the normal equations
 _EXACT = 1e-10  # of the size of y
 
 
@@ -46,7 +48,7 @@ class Series:
     def of(sample: Sample, budget: Budget) -> "Series":
         roots = np.ones((1, sample.n)) if sample.weights is None else np.sqrt(sample.weights)
         x, y, roots = (sample.in_order(each)[0] for each in (sample.x, sample.y, roots))
-        return Series(x, y, roots, sample.axis.has_dates, budget)
+        return Series(contiguous(x), y, roots, sample.axis.has_dates, budget)
 
     @cached_property
     def step(self) -> float:
@@ -106,15 +108,15 @@ class Series:
                     yield ("sin" if doubled.real > 0 else "cos") + wave.label
 
     def _design(self, periods: Sequence[float], harmonics: Sequence[int], degree: int) -> Floats:
-        """Weighted, with y as the last column."""
-        frequencies = np.array([wave.frequency for wave in waves_of(periods, harmonics)])
+        """A weighted row for each term, and then y."""
+        frequencies = [wave.frequency for wave in waves_of(periods, harmonics)]
         size = 2 * len(frequencies) + degree + 2
-        self.budget.spend(100 * CALL_WORK + len(self.x) * size * (30 + size), memory=40 * len(self.x) * size)
-        angles = 2 * np.pi * np.outer(self.x - self.x[0], frequencies)
-        trend = np.polynomial.chebyshev.chebvander(2 * (self.x - self.x[0]) / self.span - 1, degree)
-        return np.asarray(
-            np.column_stack([trend, np.cos(angles), np.sin(angles), self.y]) * self.roots[:, None]
-        )
+        self.budget.spend(100 * CALL_WORK + len(self.x) * size * (10 + size), memory=40 * len(self.x) * size)
+        design, ramp = np.empty((size, len(self.x))), 2 * (self.x - self.x[0]) / self.span - 1
+        design[: degree + 1], design[-1] = np.polynomial.chebyshev.chebvander(ramp, degree).T, self.y
+        _fill_waves(self.x, np.array(frequencies, np.float64), design[degree + 1 : -1])
+        design *= self.roots
+        return design
 
     def _residuals(self, periods: Sequence[float], harmonics: Sequence[int], degree: int) -> Floats:
         return _solve(self._design(periods, harmonics, degree))[0]
@@ -186,7 +188,9 @@ class Series:
         harmonics = min(_REFINING_HARMONICS, self._most_harmonics(self.span / cycles), len(self.x) // 8)
 
         def design(period: float) -> Floats:
-            return np.column_stack([self._design([period], [harmonics], _HIGHEST_DEGREE)[:, :-1], residuals])
+            rows = self._design([period], [harmonics], _HIGHEST_DEGREE)
+            rows[-1] = residuals
+            return rows
 
         correlation = _correlation(_solve(design(self.span / cycles))[0])
 
@@ -213,8 +217,9 @@ class Series:
         return period
 
     def _whitened_misfit(self, design: Floats, correlation: float) -> float:
-        first = design[:1] * math.sqrt(1 - correlation**2)
-        left = _solve(np.vstack([first, design[1:] - correlation * design[:-1]]))[0]
+        whitened = design * math.sqrt(1 - correlation**2)
+        np.subtract(design[:, 1:], correlation * design[:, :-1], out=whitened[:, 1:])
+        left = _solve(whitened)[0]
         return float(left @ left) + self._rounding
 
     def _most_harmonics(self, period: float) -> int:
@@ -234,8 +239,20 @@ def _correlation(values: Floats) -> float:
     return min(max(float(values[1:] @ values[:-1] / (values @ values + 1e-300)), 0.0), 0.99)
 
 
+@kernel
+def _fill_waves(x: Vector, frequencies: Vector, rows: Matrix) -> None:
+    for row in range(len(rows)):
+        turn, out = 2 * math.pi * frequencies[row // 2], rows[row]
+        for i in range(len(x)):
+            out[i] = sine(turn * (x[i] - x[0]), row % 2)
+
+
 def _solve(design: Floats) -> tuple[Floats, int]:
-    """The residuals of the last column on the others, and their rank."""
-    triangle = triangle_of(design[None])[0]
-    coefficients, _, rank, _ = np.linalg.lstsq(triangle[:, :-1], triangle[:, -1], rcond=1e-7)
-    return design[:, -1] - design[:, :-1] @ coefficients, int(rank)
+    """The residuals of the last row on the others, and their rank."""
+    terms, residuals = design[:-1], design[-1]
+    energies, directions = np.linalg.eigh(terms @ terms.T)
+    is_seen = energies > _DEPENDENT * energies[-1]
+    inverse = directions[:, is_seen] / energies[is_seen] @ directions[:, is_seen].T
+    for _ in range(2):  # the second pass regains the digits that normal equations lose
+        residuals = residuals - inverse @ (terms @ residuals) @ terms
+    return residuals, int(is_seen.sum())
