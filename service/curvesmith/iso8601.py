@@ -11,7 +11,6 @@ from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
 Instants: TypeAlias = NDArray[np.datetime64]
@@ -36,7 +35,6 @@ _NUMPY_SHAPE = re.compile(rb"9999-99-99([T ]99:99(:99(\.9{1,6})?)?Z?)?")
 _FIRST_DAY = np.datetime64("0001-01-01", "us")
 _MICROSECONDS = 1_000_000
 _DAY_SECONDS = 86_400
-_AS_UTC = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NAIVE_UTC | orjson.OPT_UTC_Z
 _EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday; Monday is 0
 _NOT_A_TIME = np.iinfo(np.int64).min
 
@@ -178,8 +176,5 @@ def coarsest(instants: Instants) -> Instants:
 
 def write_dates(instants: Instants) -> Any:
     """Nested lists of ISO 8601 text, to the coarsest unit that loses nothing. NaT becomes None."""
-    missing, instants = np.isnat(instants), coarsest(instants)
-    if instants.dtype == "datetime64[s]" and instants.ndim and not missing.any():  # three times as quick
-        return orjson.loads(orjson.dumps(np.ascontiguousarray(instants), option=_AS_UTC))
-    texts = np.datetime_as_string(instants, timezone="UTC")
+    missing, texts = np.isnat(instants), np.datetime_as_string(coarsest(instants), timezone="UTC")
     return np.where(missing, None, texts).tolist() if missing.any() else texts.tolist()  # type: ignore[call-overload]

@@ -10,7 +10,7 @@ import numpy as np
 from curvesmith.adapters import predictions
 from curvesmith.adapters.intent import AnyRequest, prediction_of
 from curvesmith.adapters.outputs import for_output, merged_notices, merged_rows
-from curvesmith.adapters.sections import Each, Section, indices_where, intervals_section, only
+from curvesmith.adapters.sections import Each, Section, each_series, indices_where, intervals_section, only
 from curvesmith.adapters.significance import tests_by_series
 from curvesmith.fitting.arrays import any_along
 from curvesmith.fitting.budget import Budget
@@ -70,11 +70,22 @@ class Report:
 
     def for_one(self, *more: Notice) -> Section:
         sections, notices = self.for_stack(*more, defers=True)
-        return {
-            "model": self._model,
-            **only(sections),
-            "warnings": [notice.as_warning() for notice in notices],
-        }
+        return self._answer(only(sections), notices)
+
+    def for_each_unwarned(self) -> list[Section | None]:
+        """What `for_one` would give for each series.
+
+        None where it has a warning, which may speak of the others.
+        """
+        sections, notices = self.for_stack()
+        is_warned = np.zeros(self.fit.rows.sample.series, bool)
+        for notice in notices:
+            is_warned |= True if notice.series is None else notice.series
+        each = zip(each_series(sections, len(is_warned)), is_warned.tolist(), strict=True)
+        return [None if warned else self._answer(own, []) for own, warned in each]
+
+    def _answer(self, sections: Section, notices: list[Notice]) -> Section:
+        return {"model": self._model, **sections, "warnings": [notice.as_warning() for notice in notices]}
 
     def for_stack(self, *more: Notice, defers: bool = False) -> tuple[Section, list[Notice]]:
         fit, include = self.fit, self.request.include or ()

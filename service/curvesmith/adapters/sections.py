@@ -7,7 +7,7 @@ import numpy as np
 from curvesmith.batching import Each, Section
 from curvesmith.fitting.arrays import Flags, Floats
 
-__all__ = ["Each", "Section", "indices_where", "intervals_section", "only"]
+__all__ = ["Each", "Section", "each_series", "indices_where", "intervals_section", "only"]
 
 
 def indices_where(flags: Flags | None) -> Each:
@@ -34,3 +34,17 @@ def only(section: Any) -> Any:
     if kind is list:
         return [only(value) for value in section]
     return section[0] if kind is np.ndarray or kind is Each else section
+
+
+def each_series(section: Any, count: int) -> list[Any]:
+    """The section as it is for each series of a stack. `only` is a third as costly for one."""
+    kind = type(section)
+    if kind is np.ndarray or kind is Each:
+        entries = section.tolist() if kind is np.ndarray and section.ndim == 1 else list(section)
+        return entries if len(entries) == count else entries * count
+    if kind is dict and section:
+        columns = [each_series(value, count) for value in section.values()]
+        return [dict(zip(section, values, strict=False)) for values in zip(*columns, strict=True)]
+    if kind is list and section:
+        return list(zip(*(each_series(value, count) for value in section), strict=True))
+    return [section] * count

@@ -68,7 +68,6 @@ class Selection:
                 if role != "y"
             }
             return fields | self.rules | {"y": [y.values for y in series], "names": [y.name for y in series]}
-        budget.spend(1_000 * len(self.table.lines) * len(self.columns["group"]))
         keys = list(zip(*(column.labels() for column in self.columns["group"]), strict=True))
         names = _names_of(dict.fromkeys(keys))
         return self.fit_fields(budget) | {

@@ -11,19 +11,18 @@ from curvesmith.fitting.kernels import Kernel
 from curvesmith.operations.calls import Call, Reply
 from curvesmith.operations.routes import perform
 
-# Processor time after which an attempt makes way for others, whatever work it has declared.
-TURN_SECONDS = 0.1
-TICKS_IN_TURN = 4
+_TICK_SECONDS = 0.01
 
 
 @dataclass(frozen=True)
 class Allowance:
     body_bytes: int
-    estimated_seconds: float  # as operations declare their work beforehand
+    declared_seconds: float  # of steps that declare their work beforehand
+    turn_seconds: float  # of processor time, after which an attempt makes way for others that wait
 
 
-IN_LINE = Allowance(body_bytes=128 << 10, estimated_seconds=0.003)
-QUICK = Allowance(body_bytes=4 << 20, estimated_seconds=1)
+IN_LINE = Allowance(body_bytes=128 << 10, declared_seconds=0.005, turn_seconds=0.02)
+QUICK = Allowance(body_bytes=4 << 20, declared_seconds=1, turn_seconds=0.1)
 
 
 @dataclass(frozen=True)
@@ -37,13 +36,14 @@ class Attempts:
     """One process's attempts. Make it in the main thread, after the fork."""
 
     def __init__(self, allowance: Allowance, limits: Limits, others_wait: Callable[[], bool]) -> None:
-        self._work = allowance.estimated_seconds * WORK_PER_SECOND
+        self._work = allowance.declared_seconds * WORK_PER_SECOND
+        self._most_ticks = round(allowance.turn_seconds / _TICK_SECONDS)
         self.limits = limits
         self._others_wait = others_wait
         self._ticks = 0
         # The timer runs all the time: setting it for each attempt would take two system calls.
         signal.signal(signal.SIGPROF, self._tick)
-        signal.setitimer(signal.ITIMER_PROF, TURN_SECONDS / TICKS_IN_TURN, TURN_SECONDS / TICKS_IN_TURN)
+        signal.setitimer(signal.ITIMER_PROF, _TICK_SECONDS, _TICK_SECONDS)
 
     def run(self, call: Call, deadline: float, requests: int = 1) -> Reply | Unfinished:
         budget = Budget(self.limits, requests * self._work, deadline)
@@ -52,12 +52,12 @@ class Attempts:
             outcome = perform(call, budget)
         except NeedsWorker:
             declared_seconds = (self._work - budget.inline_work) / WORK_PER_SECOND
-            return Unfinished(declared_seconds <= QUICK.estimated_seconds and self._ticks <= TICKS_IN_TURN)
+            return Unfinished(declared_seconds <= QUICK.declared_seconds)
         return outcome if isinstance(outcome, Reply) else Unfinished(may_be_quick=False)
 
     def _tick(self, _signal: int, innermost: FrameType | None) -> None:
         self._ticks += 1
-        if self._ticks <= TICKS_IN_TURN or not self._others_wait():
+        if self._ticks <= self._most_ticks or not self._others_wait():
             return
         for frame, _ in traceback.walk_stack(innermost):
             if frame.f_code.co_name == "<module>" or frame.f_code is Kernel.load.__code__:

@@ -42,7 +42,10 @@ class Budget:
     threads: int = 1  # the cores that nothing else is using
 
     def spend(self, work: float, reduce: str = "the number of points", *, memory: float = 0) -> None:
-        """Declare a step before taking it: its work, its peak bytes, and what a user can reduce."""
+        """Declare a step before taking it: its work, its peak bytes, and what a user can reduce.
+
+        Only a step that can take far more time or memory than reading the request does needs declaring.
+        """
         seconds = work / WORK_PER_SECOND
         if seconds > self.limits.seconds:
             raise LimitExceeded(
@@ -57,6 +60,10 @@ class Budget:
         self.inline_work -= work
         if self.inline_work < 0:
             raise NeedsWorker
+        self.check_time(reduce)
+
+    def check_time(self, reduce: str = "the number of points") -> None:
+        """For a long loop of small steps."""
         if time.time() > self.deadline:
             raise TimeLimit(f"The work did not finish within {self.limits.seconds:g} s; reduce {reduce}.")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from curvesmith.fitting.arrays import Flags
-from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.data.axis import Axis
 from curvesmith.fitting.data.faults import faults_of_one_x, without
 from curvesmith.fitting.data.observations import Failures, Observations, Rows
@@ -70,7 +70,7 @@ def fit_series(
     failures: Failures = {}
     if method.removes_outliers:
         groups = _with_outliers_found(model, groups, method, axis, budget, failures)
-    budget.spend(sum(25 * group.y.size + 150 * CALL_WORK for group in groups))
+    budget.spend(25 * sum(group.y.size for group in groups))
     prepared = [rows for group in groups for rows in prepare(group, method, axis, failures)]
     stacks = [stack for rows in prepared for stack in _suited(model, rows, budget, failures)]
     if method.correlation == "ar1":
@@ -210,8 +210,8 @@ def fit_apart(
     # Reweighting gives each series weights of its own.
     has_own_weights = follows_fit or _needs_weights_for_loss(model, sample)
     if sample.series > 1 and not model.stacks(sample.reweighted(sample.y) if has_own_weights else sample):
-        budget.spend(300 * CALL_WORK * sample.series, "the number of series")
         for place in range(sample.series):
+            budget.check_time("the number of series")
             yield from fit_apart(model, rows.take(slice(place, place + 1)), method, budget, failures, power)
         return
 

@@ -135,7 +135,6 @@ def _start(job: _Job, budget: Budget) -> Reply | Split:
     parts = [job.groups] if job.method.shared else list(_cut(job))
     if len(parts) == 1:
         return _finish(job, [_fit(job, budget)], budget)
-    budget.spend(50 * sum(group.y.size for group in job.groups))
     lean = replace(job, request=job.request.model_copy(update={"names": None}), failures={})
     calls = tuple(Call(PART, pickle.dumps(replace(lean, groups=groups)), _BINARY) for groups in parts)
     # The join needs the data only if it may have to start again from another origin.

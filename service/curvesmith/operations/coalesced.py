@@ -14,7 +14,7 @@ import orjson
 from curvesmith.adapters.admission import admitted_points
 from curvesmith.adapters.intent import features_of, method_of
 from curvesmith.adapters.report import Report
-from curvesmith.batching import Each, Section
+from curvesmith.batching import Section
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.data.axis import Axis
 from curvesmith.fitting.data.observations import Observations
@@ -23,7 +23,6 @@ from curvesmith.fitting.fit import fit_series, require_support
 from curvesmith.operations.calls import Call, Reply
 from curvesmith.schemas.columns import read_numbers
 from curvesmith.schemas.decoding import validate
-from curvesmith.schemas.models import as_json
 from curvesmith.schemas.requests import FitRequest
 
 COALESCED = "coalesced fits"
@@ -68,27 +67,7 @@ def fit_coalesced(call: Call, budget: Budget) -> Reply:
     sent = Observations(np.arange(len(y)), x, y, variables=first.variables)
     outcome = fit_series(model, [sent], method_of(request), Axis(), budget)
     for fit in outcome.fits:
-        places = fit.rows.sent.indices
-        sections, notices = Report(fit, request, budget).for_stack()
-        is_warned = np.zeros(len(places), bool)
-        for notice in notices:
-            is_warned |= True if notice.series is None else notice.series
-        whole = {"model": Each([as_json(fit.solution.model)]), **sections, "warnings": Each([[]])}
-        for place, answer, warned in zip(places.tolist(), _each(whole, len(places)), is_warned, strict=True):
-            if not warned and place not in outcome.failures:
-                answers[place] = answer
+        places = fit.rows.sent.indices.tolist()
+        for place, answer in zip(places, Report(fit, request, budget).for_each_unwarned(), strict=True):
+            answers[place] = None if place in outcome.failures else answer
     return Reply(document=answers)
-
-
-def _each(section: Any, count: int) -> list[Any]:
-    """The section as it is for each series of a stack."""
-    kind = type(section)
-    if kind is np.ndarray or kind is Each:
-        entries = section.tolist() if kind is np.ndarray and section.ndim == 1 else list(section)
-        return entries if len(entries) == count else entries * count
-    if kind is dict and section:
-        columns = [_each(value, count) for value in section.values()]
-        return [dict(zip(section, values, strict=False)) for values in zip(*columns, strict=True)]
-    if kind is list and section:
-        return list(zip(*(_each(value, count) for value in section), strict=True))
-    return [section] * count

@@ -28,11 +28,10 @@ JOIN = "batch file join"
 
 
 def table(call: Call, budget: Budget) -> Reply:
-    form = read_form(call, ColumnsForm, budget)
+    form = read_form(call, ColumnsForm)
     found = _table_of(form, budget)
     cells = len(found.lines) * len(found.columns)
     require_at_most(cells, budget.limits.response_numbers, "cells in its table", "/file")
-    budget.spend(200 * cells, "the size of the file")
     choice = _choice(found, form)
     return json_reply(
         {
@@ -88,17 +87,17 @@ def _question(fault: FitError) -> dict[str, str]:
 
 
 def fit_file(call: Call, budget: Budget) -> Reply:
-    selection, request = _request_of(read_form(call, FitFileForm, budget), budget, is_batch=False)
+    selection, request = _request_of(read_form(call, FitFileForm), budget, is_batch=False)
     return json_reply(annotated(fit_response(validate(request, FitRequest), budget), selection.annotation()))
 
 
 def batch_file(call: Call, budget: Budget) -> Reply | Split:
-    selection, request = _request_of(read_form(call, BatchFileForm, budget), budget, is_batch=True)
+    selection, request = _request_of(read_form(call, BatchFileForm), budget, is_batch=True)
     return _annotating(batch.batch_outcome(validate(request, BatchRequest), budget), selection.annotation())
 
 
 def plot_file(call: Call, budget: Budget) -> Reply:
-    form = read_form(call, PlotFileForm, budget)
+    form = read_form(call, PlotFileForm)
     selection, request = _request_of(form, budget, is_batch=form.batch or bool(form.group))
     if isinstance(style := request.get("plot", {}), dict):
         request["plot"] = selection.axis_labels() | style

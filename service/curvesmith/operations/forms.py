@@ -5,7 +5,7 @@ from typing import Any, get_origin
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
-from curvesmith.fitting.budget import Budget, require_at_most
+from curvesmith.fitting.budget import require_at_most
 from curvesmith.fitting.errors import InvalidRequest, pointer_to, quote
 from curvesmith.operations.calls import Call
 from curvesmith.schemas.decoding import Request, validate
@@ -15,8 +15,7 @@ _CHUNK = 1 << 20
 _ADVICE = "Send multipart/form-data with the table in the field `file`, as `curl -F file=@data.csv` does."
 
 
-def read_form(call: Call, schema: type[Request], budget: Budget) -> Request:
-    budget.spend(10 * len(call.body), "the size of the file")
+def read_form(call: Call, schema: type[Request]) -> Request:
     sent: dict[str, Any] = {}
     for name, content in _parts(call):
         field = schema.model_fields.get(name)

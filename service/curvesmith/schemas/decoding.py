@@ -25,7 +25,6 @@ _OBJECT_COSTS = Marks(commas=56, arrays=90, objects=230)
 
 
 def decode(body: bytes | memoryview, budget: Budget) -> Any:
-    budget.spend(len(body), "the size of the request")
     if body[:3] == BOM_UTF8:  # RFC 8259 lets a parser ignore it, and Windows tools write it
         body = body[3:]
     try:

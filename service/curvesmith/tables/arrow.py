@@ -55,7 +55,6 @@ def _source(column: Any, mark: str, budget: Budget) -> Source:
     nines = pa.py_buffer(bytes(characters or b"").translate(_NINES))
     shaped = pa.StringArray.from_buffers(len(texts), offsets, nines, offset=texts.offset).dictionary_encode()
     shapes = shaped.dictionary.to_pylist()
-    budget.spend(3_000 * len(shapes), REDUCE)
     shape_of = shaped.indices.to_numpy().astype(np.intp)
     return Source(shapes, Kinds().of_row(shapes), shape_of, texts.to_numpy(zero_copy_only=False))
 

@@ -25,7 +25,6 @@ _LONGEST_NUMERIC_PREAMBLE = 3
 _ROWS_COMPARED = 8  # on each side of a gap
 _JUMP_STEPS = 10  # a step of x this many times its neighbours does not continue a series
 _TIME_SERIES_WORTH = 4  # readings against time outrank a longer table of results worked out from them
-_WORK_PER_SEARCH = 200_000
 
 
 class Role(IntEnum):
@@ -98,11 +97,10 @@ def find_blocks(grid: Grid, budget: Budget) -> list[Block]:
     pending = [range(len(grid.rows))]
     while pending:
         span = pending.pop()
-        budget.spend(100 * len(span), REDUCE)
+        budget.check_time(REDUCE)
         template = _commonest_template(grid, span, honours_comments)
         if template is None or (found and (len(template.columns) < 2 or len(span) < 2)):
             continue
-        budget.spend(_WORK_PER_SEARCH, REDUCE)
         if cuts := list(_cuts(grid, span, template, budget)):
             pending += [range(*ends) for ends in pairwise([span.start, *cuts, span.stop])]
         elif block := _block(grid, span, template):
@@ -146,7 +144,6 @@ def _cuts(grid: Grid, span: range, template: Template, budget: Budget) -> Iterat
     if not len(sound):
         return
     breaks = np.flatnonzero(np.diff(np.cumsum(roles <= Role.HEADING)[sound])) + 1
-    budget.spend(2_000 * len(breaks), REDUCE)
     pieces = np.split(sound + span.start, breaks)
     first, header = pieces[0][0], find_header(grid, pieces[0][0], template.columns, span.start)
     for above, below in pairwise(pieces):
@@ -154,7 +151,7 @@ def _cuts(grid: Grid, span: range, template: Template, budget: Budget) -> Iterat
         between = roles[gap.start - span.start : gap.stop - span.start].tolist()
         if max(between) == Role.BLANK and len(grid.kinds_in(above[-1])) == len(grid.kinds_in(below[0])):
             continue
-        budget.spend(_WORK_PER_SEARCH, REDUCE)
+        budget.check_time(REDUCE)
         new = find_header(grid, gap.stop, template.columns, gap.start)
         top = min(new.rows, default=gap.stop) - gap.start
         is_titled = any(Role.BLANK < role <= Role.HEADING for role in between[:top])

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from curvesmith.fitting.arrays import Flags, Ints
-from curvesmith.fitting.budget import Budget
 from curvesmith.tables.cells import (
     CLOCK,
     DATE,
@@ -41,7 +40,6 @@ class Converter:
     lines: Ints
     delimiter: str  # empty where the file says which cells are numbers
     hints: Hints
-    budget: Budget
 
     def convert(self, sources: list[Source], blanks: list[Column]) -> list[Column]:
         """`blanks` have their names and units, and no values yet."""
@@ -88,7 +86,7 @@ class Converter:
                 "the decimal mark",
                 "decimal",
             )
-        values = numerals.read(mark, self.budget)
+        values = numerals.read(mark)
         values[np.isinf(values)] = np.nan
         column = in_one_unit(replace(column, values=values), numerals)
         if any(flagged := [bool(FLAG.search(shape)) for shape in numerals.source.shapes]):

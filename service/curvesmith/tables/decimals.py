@@ -7,10 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from curvesmith.fitting.arrays import Flags, Floats
-from curvesmith.fitting.budget import Budget
 from curvesmith.tables.cells import NUMBER, QUANTITY
 from curvesmith.tables.column import Column, is_in_order
-from curvesmith.tables.grid import REDUCE
 from curvesmith.tables.names import listing
 from curvesmith.tables.numbers import PLAIN, Spelling, magnitude, spelling
 from curvesmith.tables.source import Source
@@ -18,7 +16,6 @@ from curvesmith.tables.units import SUFFIXES, factor, is_unit
 
 _LEADING_ZERO = re.compile(r"(?<![\d.,])0([.,])\d")
 _CLEAR_DECADES = 0.5  # by so much a reading must keep the values closer together than its rivals do
-_WORK_PER_SPELLING = 8_000
 
 
 @dataclass(frozen=True)
@@ -69,7 +66,7 @@ class Numerals:
             for shape, number in zip(self.source.shapes, self.spellings, strict=True)
         ]
 
-    def read(self, mark: str, budget: Budget) -> Floats:
+    def read(self, mark: str) -> Floats:
         """The numbers, each in the unit that it is written with."""
         cells = self.source.cells
         if cells.dtype != object:
@@ -79,7 +76,6 @@ class Numerals:
         texts = cells[plain] if mark == "." else [cell.replace(mark, ".") for cell in cells[plain]]
         values[plain] = np.array(texts, np.float64)
         rest = self.source.where([number is not None for number in self.spellings]) & ~plain
-        budget.spend(_WORK_PER_SPELLING * int(rest.sum()), REDUCE)
         values[rest] = [
             number.readings.get(number.proven_mark or mark, np.nan) if number else np.nan
             for number in map(spelling, cells[rest])

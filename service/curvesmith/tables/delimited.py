@@ -52,7 +52,7 @@ def read_text(data: bytes, hints: Hints, budget: Budget) -> tuple[Grid, str]:
     if not any(map(str.strip, lines)):
         raise UnreadableTable("There is nothing to read: the file, or the chosen lines, are empty.", "/file")
 
-    lines = _unwrapped(lines, budget)
+    lines = _unwrapped(lines)
     if any(map(_COMMON_FACTOR.fullmatch, lines[:_SAMPLED_LINES])):
         raise UnreadableTable(
             "MATLAB printed these numbers rounded, under a common factor. Save them with writematrix, or "
@@ -71,10 +71,8 @@ def read_text(data: bytes, hints: Hints, budget: Budget) -> tuple[Grid, str]:
         lines[0] = f'""{delimiter}{lines[0]}'
     numbers = np.arange(chosen.start, chosen.stop) + 1
     if delimiter in (" ", _GAP):
-        budget.spend(2_000 * len(lines), REDUCE)
         rows = cut_aligned(lines) if delimiter == " " else [join_cells(_cut(line, _GAP)) for line in lines]
     elif '"' in text:
-        budget.spend(2_000 * len(lines), REDUCE)
         records = dict(_quoted_records(lines, delimiter))
         rows, numbers = list(records.values()), numbers[list(records)]
     else:
@@ -82,11 +80,10 @@ def read_text(data: bytes, hints: Hints, budget: Budget) -> tuple[Grid, str]:
     return Grid.of(rows, SEPARATOR, numbers, budget), delimiter
 
 
-def _unwrapped(lines: list[str], budget: Budget) -> list[str]:
+def _unwrapped(lines: list[str]) -> list[str]:
     """Without quotes or brackets around every line, or the arrow after a serial monitor's time stamp."""
     for wrapped in (_QUOTED_LINE, _BRACKETED_LINE):
         if all(map(wrapped.fullmatch, filter(None, lines[:_SAMPLED_LINES]))):
-            budget.spend(2_000 * len(lines), REDUCE)
             insides = (wrapped.fullmatch(line) for line in lines)
             return [
                 inside[1].replace('""', '"') if inside else line

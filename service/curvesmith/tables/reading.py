@@ -121,7 +121,7 @@ def _described_table(data: bytes, hints: Hints, budget: Budget) -> Table | None:
     if not is_chosen.all():
         sources, lines = [source.take(is_chosen) for source in sources], lines[is_chosen]
     header = Header(names=tuple(names) if any(names) else ())
-    columns = _converted(sources, header, range(len(names)), Converter(lines, "", hints, budget))
+    columns = _converted(sources, header, range(len(names)), Converter(lines, "", hints), budget)
     return (
         Table(tuple(columns), lines, lines[:0], tuple(notices), {}, number, entries) if len(lines) else None
     )
@@ -195,7 +195,7 @@ def _table_in(
         ):
             return None
         lines = np.arange(lines[0], lines[-1] + 1)
-    columns = _converted(sources, header, places, Converter(lines, delimiter, hints, budget))
+    columns = _converted(sources, header, places, Converter(lines, delimiter, hints), budget)
     is_total = find_totals(columns, sources[0], lines, int(lines[-1]) if reshaped else hints.last_line)
     if is_total.any():  # convert again, since totals sway what a column is taken to hold
         message = f"The totals or other statistics on {line_listing(lines[is_total])} were left out."
@@ -203,7 +203,7 @@ def _table_in(
         notices.append(Notice("lines_skipped", message + advice))
         skipped, lines = np.union1d(skipped, lines[is_total]), lines[~is_total]
         sources = [source.take(~is_total) for source in sources]
-        columns = _converted(sources, header, places, Converter(lines, delimiter, hints, budget))
+        columns = _converted(sources, header, places, Converter(lines, delimiter, hints), budget)
     columns = with_settings(columns, grid, block)
     if hints.table != "all":
         entries[number - 1] = _entry(blocks[number - 1].title, lines, [column.name for column in columns])
@@ -225,8 +225,10 @@ def _entry(title: str | None, lines: Ints, names: list[str]) -> dict[str, Any]:
     return {"title": title or None, **ends, "rows": len(lines), "columns": names}
 
 
-def _converted(sources: list[Source], header: Header, places: range, converter: Converter) -> list[Column]:
-    most = _COLUMNS_PER_PREDICTOR * converter.budget.limits.columns
+def _converted(
+    sources: list[Source], header: Header, places: range, converter: Converter, budget: Budget
+) -> list[Column]:
+    most = _COLUMNS_PER_PREDICTOR * budget.limits.columns
     require_at_most(len(places), most, "columns in its table", "/file")
     nothing = np.broadcast_to(np.nan, len(converter.lines))
     blanks = [

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from curvesmith.fitting.arrays import Floats, Ints
-from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.curves.fitted import FittedCurve, Scatter
 from curvesmith.fitting.curves.roots import Readings, Roots, solve
 
@@ -49,7 +49,6 @@ def read_back(
     budget: Budget,
 ) -> list[Level]:
     """`levels` numbers each reading's level from 0, and `dilutions` has one entry for each level."""
-    budget.spend(20 * CALL_WORK * len(dilutions), "the number of y")
     means = _means(fitted, readings, levels, len(dilutions))
     of_means = solve(fitted, means, within, budget)
     places, roots = _lone_roots(of_means)
@@ -94,7 +93,7 @@ def pool(
     ).T
     if len(used) == 1 or np.isnan(x).any():
         return replace(used[0].found, singles=singles), False
-    budget.spend(100 * CALL_WORK * (len(used) + 1), "the number of y")
+    budget.check_time("the number of y")
     as_logarithms = not is_log_dose and (x > 0).all()
     estimates = np.log(x) if as_logarithms else x
     restore = np.exp if as_logarithms else np.positive

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from curvesmith.fitting.arrays import EPSILON, Flags, Floats, Ints
-from curvesmith.fitting.budget import CALL_WORK, Budget, require_at_most
+from curvesmith.fitting.budget import Budget, require_at_most
 from curvesmith.fitting.curves.brackets import narrow, narrow_to_zero
 from curvesmith.fitting.curves.fitted import FittedCurve
 from curvesmith.fitting.curves.survey import LEVEL, Survey
@@ -98,7 +98,7 @@ def root_between(fitted: FittedCurve, starts: Floats, ends: Floats, y: Floats, b
 
 
 def _spend_on_narrowing(fitted: FittedCurve, brackets: int, budget: Budget) -> None:
-    budget.spend(64 * (brackets * (fitted.curve.point_work + 20) + 30 * CALL_WORK), "the number of y")
+    budget.spend(64 * (brackets * (fitted.curve.point_work + 20)), "the number of y")
 
 
 def _rounding(cells: Survey) -> Floats:

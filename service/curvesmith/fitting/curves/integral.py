@@ -3,7 +3,7 @@
 import numpy as np
 
 from curvesmith.fitting.arrays import Floats
-from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.curves.fitted import FittedCurve
 from curvesmith.fitting.curves.survey import survey
 from curvesmith.fitting.errors import OutsideDomain
@@ -20,9 +20,7 @@ def integrate(fitted: FittedCurve, low: float, high: float, budget: Budget) -> t
         return _defined(np.trapezoid(fitted.values_at(np.clip(cells.x, *fitted.ends)), cells.x)), np.nan
 
     def rule(starts: Floats, ends: Floats) -> tuple[Floats, Floats]:
-        budget.spend(
-            len(starts) * 5 * (3 * fitted.curve.point_work + 20) + 50 * CALL_WORK, memory=400 * len(starts)
-        )
+        budget.spend(len(starts) * 5 * (3 * fitted.curve.point_work + 20), memory=400 * len(starts))
         halves = (ends - starts)[:, None] / 2
         return starts[:, None] + halves * (1 + _NODES), halves * _WEIGHTS
 

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from curvesmith.fitting.arrays import Flags, Floats, Ints
-from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.curves.fitted import FittedCurve, Scatter
 from curvesmith.fitting.data.counts import possible_means, variance_at
 from curvesmith.fitting.data.distributions import FAMILIES, Distribution
@@ -61,7 +61,7 @@ def predict(
         raise InvalidRequest("A derivative needs a single x and a model that has one, such as a spline.")
     passes = (known is None) + 5 * wanted.bands + 2 * bool(wanted.derivative)
     size = len(fitted.curve.coefficients) * x.shape[1]
-    work = passes * (size * (fitted.curve.point_work + 5) + 30 * CALL_WORK)
+    work = passes * (size * (fitted.curve.point_work + 5))
     budget.spend(work, "the number of predictions", memory=16 * passes * size)
 
     outside = void = None

@@ -3,7 +3,7 @@
 import numpy as np
 
 from curvesmith.fitting.arrays import Floats, Ints, blocks
-from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.curves.brackets import narrow_to_zero
 from curvesmith.fitting.curves.fitted import FittedCurve, Scatter
 from curvesmith.fitting.curves.prediction import band
@@ -32,7 +32,7 @@ def root_intervals(
 
     def gaps(at: Floats, ends: Ints) -> Floats:
         """How far their y is outside the band at each x; negative inside, NaN where there is no band."""
-        budget.spend(at.size * (6 * fitted.curve.point_work + 50) + 80 * CALL_WORK, "the number of y")
+        budget.spend(at.size * (6 * fitted.curve.point_work + 50), "the number of y")
         heights = fitted.values_at(at)
         variances = fitted.curve_variances(at.reshape(1, -1), heights.reshape(1, -1)).reshape(at.shape)
         readings = None

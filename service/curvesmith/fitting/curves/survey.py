@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from curvesmith.fitting.arrays import Floats
-from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.curves.brackets import narrow
 from curvesmith.fitting.curves.fitted import FittedCurve
 from curvesmith.fitting.errors import LimitExceeded
@@ -35,7 +35,7 @@ def survey(fitted: FittedCurve, low: float, high: float, budget: Budget) -> Surv
     curve = fitted.curve
 
     def charge(x: Floats) -> Floats:
-        budget.spend(x.size * (2 * curve.point_work + 20) + 25 * CALL_WORK, "the range")
+        budget.spend(x.size * (2 * curve.point_work + 20), "the range")
         return x.reshape(1, -1)
 
     def values(x: Floats) -> Floats:

@@ -180,5 +180,6 @@ def _under_own_noise(
     order = np.lexsort((ends.cost, owners))
     is_best = np.r_[True, np.diff(owners[order]) > 0]
     best, rest = ends.take(order[is_best]), order[~is_best]
+    rest = rest[~np.isclose(ends.values[rest], best.values[owners[rest]], rtol=1e-4, atol=0).all(axis=1)]
     cost: Floats = best.cost + best.cost_error(sample.n)
     return found._replace(values=best.values, cost=cost, rival_owners=owners[rest], rivals=ends.values[rest])

@@ -66,7 +66,7 @@ def find_optimum(
         if np.abs(sample.y).max() < _LARGEST_LOG * abs(factor):
             weights = factor**2 * (np.ones((1, sample.n)) if sample.weights is None else sample.weights)
             problem, sample = inner, replace(sample, y=sample.y / factor, weights=weights, log_scale=True)
-    points = points_in_order(sample, budget)
+    points = points_in_order(sample)
     # How far a long wave is thinned depends on its own spectrum, so those go one at a time.
     alone = problem.plan.waves and sample.n > 2 * FEW_FOR_WAVES
     groups = list(
@@ -88,7 +88,7 @@ def find_optimum(
     return Found(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def points_in_order(sample: Sample, budget: Budget) -> Points:
+def points_in_order(sample: Sample) -> Points:
     roots = None if sample.weights is None else np.sqrt(sample.weights)
     points = Points(by_variable(sample.x), sample.y, roots, CODES[sample.distribution])
     if sample.outputs:
@@ -97,7 +97,6 @@ def points_in_order(sample: Sample, budget: Budget) -> Points:
     elif sample.x.ndim == 3:
         points = points.pick(np.lexsort(points.x[::-1]))
     elif sample.order is not None:
-        budget.spend(20 * sample.y.size)
         points = points.pick(sample.order)
     if points.x.shape[1] > 1 and (points.x == points.x[:, :1]).all():
         points = replace(points, x=points.x[:, :1])  # to share the candidates
@@ -129,7 +128,7 @@ def _limits(problem: Formulation, plan: Plan, given: Floats | None) -> Limits:
 
 def best_candidates(problem: Formulation, sample: Sample, budget: Budget) -> Floats:
     """For each series, values of the sizes that its data suggests, before any descent has moved them."""
-    plan, (points, origin) = problem.plan, _as_searched(problem, points_in_order(sample, budget))
+    plan, (points, origin) = problem.plan, _as_searched(problem, points_in_order(sample))
     limits, thinned = _limits(problem, plan, None), thin(plan, points, None, budget)
     state = SearchState.begin(plan, thinned, points, None, limits, False, budget)
     values = state.descend(fresh_starts(state, MOST_CANDIDATES, 1), 0.0, 0).values

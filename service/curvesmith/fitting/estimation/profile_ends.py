@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from curvesmith.fitting.arrays import Flags, Floats, Ints, blocks
-from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.estimation.formulation import Formulation
 from curvesmith.fitting.formula.interpreter import evaluate
 from curvesmith.fitting.kernels import contiguous
@@ -117,7 +117,7 @@ class EndFinder:
         predictor, undetermined = self.problem.predictor, wanted & np.isnan(request.widths)
         each = self.count * pass_work(predictor, self.blocks) * wanted.shape[1] / 2
         for part in blocks(len(rows) if np.count_nonzero(wanted) else 0, int(each / WORK_PER_CALL * 2**16)):
-            self.budget.spend(5 * CALL_WORK + each * len(rows[part]), _REDUCE)
+            self.budget.spend(each * len(rows[part]), _REDUCE)
             find_bent(
                 tapes_for(predictor, self.blocks), self.blocks, self.count, self._shared, rows[part],
                 self.values, contiguous(self.factors), *self._bounds, self.quantities, request.rises[part],
@@ -146,7 +146,7 @@ class EndFinder:
         predictor, ends = self.problem.predictor, np.empty(len(tasks))
         each = _STEPS_TO_AN_END * self.count * pass_work(predictor, data)
         for part in blocks(len(tasks), int(10 * each / WORK_PER_CALL * 2**16)):
-            self.budget.spend(5 * CALL_WORK + each * len(tasks[part]), _REDUCE)
+            self.budget.spend(each * len(tasks[part]), _REDUCE)
             own = contiguous(fits[part.start * self.count : part.stop * self.count])
             find_ends(
                 tapes_for(predictor, data), data, self.count, self._shared, np.ascontiguousarray(tasks[part]),

@@ -13,6 +13,7 @@ from scipy.linalg import lapack
 
 from curvesmith.fitting.arrays import Flags, Floats, Ints
 from curvesmith.fitting.caching import cached_property
+from curvesmith.fitting.intrinsics import pointer
 from curvesmith.fitting.kernels import IntMatrix, Matrix, Tensor, contiguous, kernel
 
 _GRID = 24
@@ -41,10 +42,11 @@ def _sum_products(rows: Tensor, classes: IntMatrix, gaps: Matrix, out: Tensor) -
             for k in range(width):
                 both[width + k] = rows[series, i - 1, k] if gaps[own, i] < np.inf else 0.0
                 both[k] = rows[series, i, k] - both[width + k]
-            sums = out[series, group]
+            sums, factors = out[series, group], pointer(both, 0)
             for j in range(2 * width):
+                row, factor = pointer(sums, 2 * width * j), both[j]
                 for k in range(2 * width):
-                    sums[2 * width * j + k] += both[j] * both[k]
+                    row[k] += factor * factors[k]
             sums[-2] += 1
             sums[-1] += gaps[own, i]
 

@@ -40,4 +40,5 @@ def find_outliers(sample: Sample, residuals: Floats, rank: Floats, leverage: Cal
     count = found.sum(axis=1, keepdims=True)
     rest = np.sqrt(np.vecdot(sizes * ~found, sizes)[:, None] / (dof - count))
     scores = sizes * np.sqrt(1 - leverage()) / np.maximum(rest, least)
-    return np.asarray(found & (2 * special.stdtr(dof - count, -scores) < FALSE_DISCOVERY_RATE * count / n))
+    limits = -special.stdtrit(dof - count, FALSE_DISCOVERY_RATE * count / n / 2)
+    return np.asarray(found & (scores > limits))

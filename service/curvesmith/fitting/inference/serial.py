@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from curvesmith.fitting.arrays import Flags, Floats, Ints, any_along
-from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.covariance import Covariance, DenseCovariance, Gradient
 from curvesmith.fitting.curves.spacing import spacing_of
 from curvesmith.fitting.data.axis import Axis
@@ -195,7 +195,7 @@ def _design(fit: Fit, factor: Floats) -> Floats:
 def _regression(fit: Fit, factor: Floats, budget: Budget, closest: float = _REPLICATE) -> Regression:
     sample, size = fit.rows.sample, factor.shape[2]
     budget.spend(
-        (sample.y.size + 100 * sample.series) * (4 * size**2 + 40 * size + 200) + 600 * CALL_WORK,
+        (sample.y.size + 100 * sample.series) * (4 * size**2 + 40 * size + 200),
         'the number of points, or set correlation to "none"',
         memory=40 * sample.y.size * size,
     )

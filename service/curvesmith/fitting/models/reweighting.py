@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from curvesmith.fitting.arrays import EPSILON, Floats
-from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.data.sample import Loss, Sample
 from curvesmith.fitting.errors import NotConverged
 from curvesmith.fitting.model import Model, Solution
@@ -95,7 +95,7 @@ def _settle(
     rounding = 64 * EPSILON * np.abs(_weighted(sample, sample.y)).max(axis=1)
     last_move = None
     for step in range(steps):
-        budget.spend(25 * sample.y.size + 60 * CALL_WORK)
+        budget.check_time()
         previous, model = state, state.solution.model
         state = _state(sample, model.refit(_reweighted(sample, previous, loss), previous.solution, budget))
         if cycling := _MOST_STEPS - steps + step >= _FREE_STEPS:

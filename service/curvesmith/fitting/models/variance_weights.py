@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from curvesmith.fitting.arrays import Flags, Floats
-from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.data import counts
 from curvesmith.fitting.data.distributions import LEAST_MEAN
 from curvesmith.fitting.data.sample import Sample
@@ -43,7 +43,7 @@ def fit_to_fixed_point(
     states = [_Iteration.of(sample, power) for sample in samples]
     solutions: list[Solution] | None = None
     for step in range(_MOST_STEPS):
-        budget.spend(sum(100 * sample.y.size + 60 * CALL_WORK for sample in samples))
+        budget.check_time()
         working = [state.working() for state in states]
         solutions = fitter(working, solutions if step >= _CHOOSING_STEPS else None)
         misfits = [_misfit(*each) for each in zip(working, solutions, strict=True)]

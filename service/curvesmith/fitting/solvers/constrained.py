@@ -7,7 +7,7 @@ meets exactly and without leaving the well-conditioned basis (Lawson and Hanson,
 import numpy as np
 
 from curvesmith.fitting.arrays import Flags, Floats
-from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.covariance import DenseCovariance, triangle_of
 from curvesmith.fitting.data.sample import Sample
 from curvesmith.fitting.errors import Unresolvable
@@ -28,7 +28,7 @@ def solve_within(basis: DenseBasis, sample: Sample, bounds: Floats, budget: Budg
     coefficients, covariance, rank = _holding(triangle, target, to_raw, fixed, lower)
     raw = np.where(fixed, lower, np.matvec(to_raw, coefficients))
     for place in np.flatnonzero(((raw < lower) | (raw > upper)).any(axis=1)):
-        budget.spend(3000 * CALL_WORK + basis.size**4, "the number of bounded coefficients")
+        budget.spend(basis.size**4, "the number of bounded coefficients")
         sides = _active_bounds(triangle[place] @ np.linalg.inv(to_raw[place]), target[place], lower, upper)
         held, values = fixed | (sides != 0), np.where(sides > 0, upper, lower)
         one = slice(place, place + 1)

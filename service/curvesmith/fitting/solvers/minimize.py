@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from curvesmith.fitting.arrays import Flags, Floats, Ints
-from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.formula.interpreter import Tapes
 from curvesmith.fitting.kernels import contiguous
 from curvesmith.fitting.problem.blocks import COUNT, Blocks
@@ -105,7 +105,7 @@ def minimize(
         part = some if shared is None else slice(None)
         limits = [each if len(each) == 1 else each[part] for each in (lower, upper)]
         for taken in range(0, steps or 1, at_once or 1):
-            declared = 5 * CALL_WORK + len(owners[some]) * work * min(steps + 1, _USUAL_STEPS)
+            declared = len(owners[some]) * work * min(steps + 1, _USUAL_STEPS)
             budget.spend(declared, REDUCE, memory=32 * rows * size * size)
             descend_each(
                 tapes, blocks, owners[some], shared or 0, end.values[part], limits[0], limits[1], tolerance,

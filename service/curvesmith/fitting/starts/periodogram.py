@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from curvesmith.fitting.arrays import Flags, Floats, Ints, take_series
-from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.starts.points import Points
 
 _PEAKS = 16
@@ -47,7 +47,6 @@ def first_spectrum(points: Points, warped: Floats | None, budget: Budget) -> Spe
 
     `points` are in order of x, and `warped` is what a wave is periodic in.
     """
-    budget.spend(40 * points.y.size + 30 * CALL_WORK)
     along = points.position
     y = np.hstack([_about_line(along[:, span], points.y[:, span]) for span in points.spans])
     if len(points.spans) == 1:
@@ -110,7 +109,7 @@ def find_spectrum(grid: Grid, residuals: Floats, budget: Budget) -> Spectrum:
         for rows in np.array_split(alike, min(len(alike), 1 + len(alike) * length // (1 << 17))):
             power = np.zeros((len(rows), used), np.float32)
             for own_places, own in outputs:
-                budget.spend(15 * len(rows) * length + 40 * CALL_WORK, memory=30 * len(rows) * length)
+                budget.spend(15 * len(rows) * length, memory=30 * len(rows) * length)
                 places = take_series(own_places, rows) + (count + 1) * np.arange(len(rows))[:, None]
                 sums = np.bincount(places.ravel(), own[rows].ravel(), (count + 1) * len(rows))
                 waves = fft.rfft(sums.reshape(len(rows), -1).astype(np.float32), length)[:, :used]

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from curvesmith.fitting.arrays import Flags, Floats, Ints, take_series
-from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.formula.interpreter import CHUNK
 from curvesmith.fitting.kernels import contiguous
 from curvesmith.fitting.problem.predictor import LINEAR_TAPE, Predictor
@@ -113,7 +113,7 @@ class SearchState:
             peaks, most_cycles = self.spectrum.peaks, self.spectrum.grid.highest + np.zeros(len(points.y))
         if len(candidates) < max(probes.shape[1], len(peaks)):
             candidates = candidates.repeat(len(points.y), axis=0)
-        self.budget.spend(10 * CALL_WORK + 100 * candidates.size, REDUCE, memory=8 * candidates.size)
+        self.budget.spend(100 * candidates.size, REDUCE, memory=8 * candidates.size)
         (lower, upper), flat = self.limits, contiguous(probes).reshape(len(probes), -1)
         sampling.draw(
             sampler or plan.sampler, flat, chosen.shape[1], peaks, most_cycles, lower[0],
@@ -174,7 +174,7 @@ class SearchState:
             for part, half in zip(parts, halves, strict=True):
                 self.put(half, part)
             return np.concatenate(agreed)
-        self.budget.spend(5 * CALL_WORK + series * each, REDUCE)
+        self.budget.spend(series * each, REDUCE)
         agreements = np.empty(series)
         multistart.race(
             predictor.tapes, self.points.blocks, contiguous(starts), *self.limits, self.screen, independent,

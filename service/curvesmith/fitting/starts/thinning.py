@@ -7,7 +7,7 @@ coefficients of a Haar transform). A narrow peak so gets narrow cells, and a fla
 import numpy as np
 
 from curvesmith.fitting.arrays import Floats, Ints
-from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.starts.periodogram import Spectrum
 from curvesmith.fitting.starts.plan import Plan
 from curvesmith.fitting.starts.points import Points
@@ -40,7 +40,6 @@ def thin(plan: Plan, points: Points, spectrum: Spectrum | None, budget: Budget) 
         if plan.locates
         else min(n.bit_length() - 1, max(_COARSE_LEVELS, count.bit_length()))
     )
-    budget.spend(series * (5 * n + (20 << levels) + 200 * CALL_WORK))
     thinned = [
         _thin_series(points.take(slice(row, row + 1)), _cut(points.y[row], count, levels), window)
         for row, window in enumerate(windows)

@@ -79,7 +79,6 @@ class BasisModel(Model):
     def fit(self, sample: Sample, budget: Budget) -> Solution:
         if sample.whitening is not None:
             return self._under_correlation(sample, budget)
-        budget.spend(sample.n * (100 + 50 * sample.series), REDUCE)  # the passes over every point
         narrowed = narrow_weights(sample)
         unit = UnitSample(narrowed, budget)
         refined = self._refined(unit) if self.places_freely else None

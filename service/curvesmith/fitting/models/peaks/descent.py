@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from curvesmith.fitting.arrays import EPSILON, Flags, Floats, Ints
-from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.models.peaks.shapes import AMPLITUDE, CENTER, Shape
 
@@ -149,7 +149,7 @@ class Spectrum:
         """For each block of points: the peaks that reach it, and their derivatives of that order."""
         tape, reach = self.shape.tapes[order], self.shape.reach * self.shape.fwhm(values)
         starts, ends = values[:, CENTER] - reach, values[:, CENTER] + reach
-        self.budget.spend(20 * CALL_WORK * len(self._blocks) + tape.work * len(values) * len(self.x), REDUCE)
+        self.budget.spend(tape.work * len(values) * len(self.x), REDUCE)
         for part, variables in self._blocks:
             near = np.flatnonzero((ends >= variables[0, 0, 0]) & (starts <= variables[0, 0, -1]))
             yield part, near, tape.evaluate(values[near], variables)

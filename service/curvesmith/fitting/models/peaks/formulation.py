@@ -130,7 +130,7 @@ class _Series:
         self.lower, self.upper = np.array(list(bounds.values())).T
 
         budget.spend(300 * sample.n, REDUCE, memory=40 * sample.n * (len(problem.names) - self.size + 2))
-        points = gaussian_approximation(points_in_order(sample, budget), problem.log_scale)
+        points = gaussian_approximation(points_in_order(sample), problem.log_scale)
         x, roots = points.position[0], np.ones(sample.n) if points.roots is None else points.roots[0]
         functions = problem.baseline_tape.evaluate(np.empty((1, 0)), points.x)[:, 0].T
         self.is_level_free = (self.lower < self.upper)[self.size :]
@@ -176,7 +176,7 @@ class _Series:
         def tied_centers(sets: Floats) -> Floats:
             coefficients = np.zeros((len(sets), len(problem.names)))
             coefficients[:, : self.size] = sets.reshape(len(sets), -1)
-            self.budget.spend(50 * coefficients.size, REDUCE)
+            self.budget.check_time(REDUCE)
             return problem.complete(coefficients[:, problem.free])[:, CENTER : self.size : problem.shape.size]
 
         starts = np.where(lower == upper, np.nan, starts)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from curvesmith.fitting.arrays import Floats
-from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.caching import cached_property
 from curvesmith.fitting.data.sample import Sample
 from curvesmith.fitting.elementary import sine
@@ -111,7 +111,7 @@ class Series:
         """A weighted row for each term, and then y."""
         frequencies = [wave.frequency for wave in waves_of(periods, harmonics)]
         size = 2 * len(frequencies) + degree + 2
-        self.budget.spend(100 * CALL_WORK + len(self.x) * size * (10 + size), memory=40 * len(self.x) * size)
+        self.budget.spend(len(self.x) * size * (10 + size), memory=40 * len(self.x) * size)
         design, ramp = np.empty((size, len(self.x))), 2 * (self.x - self.x[0]) / self.span - 1
         design[: degree + 1], design[-1] = np.polynomial.chebyshev.chebvander(ramp, degree).T, self.y
         _fill_waves(self.x, np.array(frequencies, np.float64), design[degree + 1 : -1])

@@ -83,7 +83,6 @@ class StoredSmoothedCurve(StoredCurve):
 
     def restore(self, variables: tuple[str, ...], budget: Budget) -> SmoothedCurve:
         columns = (self.y, *(self.derivatives or ()))
-        budget.spend(60.0 * len(self.x) * len(columns), "the size of the curve")
         require_intact(len(variables) == 1, "a smoother has one variable")
         require_intact(all(len(column) == len(self.x) for column in columns), "its lists differ in length")
         knots = np.array(self.x)

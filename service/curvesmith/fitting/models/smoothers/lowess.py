@@ -17,7 +17,7 @@ import numpy as np
 from annotated_types import Ge, Gt, Le
 
 from curvesmith.fitting.arrays import BLOCK_NUMBERS, Floats, Ints, row_medians
-from curvesmith.fitting.budget import CALL_WORK, Budget
+from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.data.sample import Sample
 from curvesmith.fitting.declarations import option
 from curvesmith.fitting.model import Feature, Model, Solution
@@ -53,7 +53,7 @@ class Lowess(Model):
         cells = _Cells.of(rows, max(2, int(self.span * sample.n + 1e-7)))
         parts = cells.parts()
         pairs = sum((near.stop - near.start) * (at.stop - at.start) for at, near in parts)
-        pass_work = pairs * (2 + sample.series / 2) + 50.0 * sample.y.size + 20 * CALL_WORK * (len(parts) + 2)
+        pass_work = pairs * (2 + sample.series / 2) + 50.0 * sample.y.size
         budget.spend(
             pass_work * (self.iterations + 1),
             "the iterations or the number of points",
@@ -72,7 +72,7 @@ class Lowess(Model):
             values, leverages = cells.local_lines(y, weights, kept or cells.kernels(parts))
             if remaining:
                 weights = prior * _bisquare(np.abs(y - cells.at_rows(values)) * precision, least_scale)
-                budget.spend(0)
+                budget.check_time()
         values += level
         return Solution(
             model=self,

@@ -15,7 +15,7 @@ from annotated_types import Ge, Le
 from numpy.lib.stride_tricks import sliding_window_view
 
 from curvesmith.fitting.arrays import EPSILON, Floats, blocks
-from curvesmith.fitting.budget import CALL_WORK, Budget, require_at_most
+from curvesmith.fitting.budget import Budget, require_at_most
 from curvesmith.fitting.data.sample import Sample
 from curvesmith.fitting.declarations import option
 from curvesmith.fitting.errors import InvalidRequest
@@ -74,7 +74,7 @@ class SavitzkyGolay(Model):
         alike = (rows.weights is None or rows.weights.min() == 1) and _is_even(rows.x)
         fitted_windows = 2 if alike else n - width + 3
         budget.spend(
-            (fitted_windows * (width + 10) + 10 * CALL_WORK) * terms * (terms + 2 + order)
+            (fitted_windows * (width + 10)) * terms * (terms + 2 + order)
             + rows.y.size * (min(width, _LONGEST_DIRECT_FILTER) / 4 + 10 if alike else width),
             "the window, the degree or the number of points",
             memory=16 * width * terms * (order + 3),
@@ -106,7 +106,7 @@ class SavitzkyGolay(Model):
             filters = np.einsum("kbw,kb->bw", duals, read[..., 0])
             middle[:, part] = np.einsum("sbw,bw->sb", y[:, part], filters)
             trace += filters[:, half].sum()
-            budget.spend(0)
+            budget.check_time()
         return smooth, trace
 
 
