@@ -213,3 +213,54 @@ def test_the_slope_on_dates_is_covered_as_often_as_stated(rho):
     found = answer("/v1/batch", x=DATES, y=0.2 * DAYS + drift(rho, 8, (2000, 100)), model="linear")
     low, high = values(found, "ci")[0].T
     assert 0.93 <= np.mean((low < 0.2) & (high > 0.2)) <= 0.97
+
+
+def with_errors_in_x(seed):
+    random, x = np.random.default_rng(seed), np.linspace(0.5, 6, 16)
+    covariance = 0.05**2 * 0.7 ** np.abs(np.subtract.outer(np.arange(16), np.arange(16)))
+    y = random.multivariate_normal(3 * np.exp(-0.5 * x) + 1, covariance)
+    return {"x": x + random.normal(0, 0.08, 16), "y": y, "y_covariance": covariance, "x_sigma": 0.08}
+
+
+@pytest.mark.parametrize(
+    ("model", "function", "start"),
+    [
+        ("exponential_decay", lambda x, a, k, c: a * np.exp(-k * x) + c, [3, 0.5, 1]),
+        ("linear", lambda x, slope, intercept: slope * x + intercept, [-0.4, 3]),
+    ],
+)
+def test_errors_in_x_beside_a_covariance_minimise_over_every_shift(model, function, start):
+    request, size = with_errors_in_x(0), len(start)
+    root = np.linalg.inv(np.linalg.cholesky(request["y_covariance"]))
+
+    def residuals(unknowns):
+        curve = function(request["x"] + 0.08 * unknowns[size:], *unknowns[:size])
+        return np.r_[root @ (request["y"] - curve), unknowns[size:]]
+
+    best = optimize.least_squares(residuals, np.r_[start, np.zeros(16)], "3-point", xtol=1e-14, ftol=1e-14)
+    found = fit(**request, model=model, include=["diagnostics"])
+    assert_allclose(values(found), best.x[:size], rtol=1e-6)
+    errors = np.linalg.inv(best.jac.T @ best.jac).diagonal()[:size] ** 0.5
+    assert_allclose(values(found, "stderr"), errors, rtol=1e-4)
+    assert found["metrics"]["chi_squared"] == pytest.approx(2 * best.cost, rel=1e-6)
+    assert sum(found["diagnostics"]["leverage"]) == pytest.approx(size, rel=0.1)
+    assert_allclose(found["predictions"]["y"], function(request["x"], *values(found)), rtol=1e-12)
+
+
+@pytest.mark.parametrize("options", [{}, {"fit_scale": "log"}, {"shared": ["rate"]}])
+def test_errors_in_x_beside_a_diagonal_covariance_are_those_beside_sigma(options):
+    first, second = with_errors_in_x(1), with_errors_in_x(2)
+    request = {name: [first[name], second[name]] for name in "xy"} | {
+        "model": "exponential_decay",
+        "x_sigma": 0.08,
+    }
+    found = answer("/v1/batch", **request, **options, y_covariance=0.05**2 * np.eye(16))
+    assert_allclose(values(found), values(answer("/v1/batch", **request, **options, sigma=0.05)), rtol=1e-6)
+
+
+def test_errors_in_x_that_drift_as_those_in_y_do_leave_the_slope_unbiased():
+    x, y = DAYS + 0.2 * drift(0.6, 1, (60, 100)), 2 * DAYS + 0.4 * drift(0.6, 2, (60, 100))
+    found = answer("/v1/batch", x=x, y=y, model="linear", sigma=0.4, x_sigma=0.2, correlation="ar1")
+    scores = (values(found)[0] - 2) / values(found, "stderr")[0]
+    assert abs(scores.mean()) < 0.4
+    assert scores.std() == pytest.approx(1, abs=0.25)

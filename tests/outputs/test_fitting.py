@@ -198,3 +198,10 @@ def test_a_fault_is_named_where_it_was_sent(change, pointer, says):
     problem = str(refusal(**{"x": X, "y": readings(), "model": PROGRAM} | change))
     assert f"'{pointer}'" in problem
     assert says in problem
+
+
+@pytest.mark.parametrize("formula", ["y = a*x", "a*x", "k = 2*a; y = k*x/2"])
+def test_a_column_may_be_called_y(formula):
+    found = fit(x=[1, 2, 3, 4], y={"y": [2, 4, 6, 8]}, model=formula)
+    assert found["coefficients"][0]["value"] == pytest.approx(2)
+    assert not found["warnings"]

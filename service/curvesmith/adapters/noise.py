@@ -44,12 +44,6 @@ def require_one_noise_model(request: PointsRequest | BatchRequest) -> None:
     elif not has_sigma and (request.scale_errors or (has_x_sigma and "fit" not in rule)):
         name = "scale_errors" if request.scale_errors else "x_sigma"
         raise InvalidRequest(f"{name} needs sigma, the standard deviation of y.", f"/{name}")
-    if has_x_sigma and (has_covariance or request.correlation == "ar1"):
-        raise InvalidRequest(
-            "x_sigma moves each point on its own, which needs independent errors in y. Add "
-            "(slope·x_sigma)² to the diagonal of y_covariance instead.",
-            "/x_sigma",
-        )
 
 
 def _refuse(reason: str, **given: bool) -> None:

@@ -33,9 +33,11 @@ from curvesmith.fitting.inference.serial import (
     with_serial,
 )
 from curvesmith.fitting.model import Feature, Model, Solution
+from curvesmith.fitting.models.correlated_shifts import fit_with_shifts, needs_shifts
 from curvesmith.fitting.models.reweighting import fit_by_reweighting
 from curvesmith.fitting.models.serial_choice import chosen_under_correlation
-from curvesmith.fitting.models.variance_weights import fit_to_fixed_point
+from curvesmith.fitting.models.variance_weights import Fitter, fit_to_fixed_point
+from curvesmith.fitting.problem.loss import downweighted
 
 _FAULTS_OF_DATA = (TooFewPoints, OutsideDomain, NotConverged)  # the rest are faults of the request
 _VARIANCE_POWERS: dict[str | None, int] = {"1/fit": 1, "1/fit^2": 2}
@@ -79,7 +81,7 @@ def fit_series(
         ]
     fits = _fit_stacks(model, stacks, method, budget, failures)
     may_be_serial = method.correlation == "ar1" or (axis.has_dates and method.correlation == "auto")
-    if may_be_serial and model.chooses_flexibility and not method.weights_follow_fit:
+    if may_be_serial and model.chooses_flexibility:
         fits = [_chosen_again(model, fit, budget) for fit in fits]
     if method.correlation == "ar1":
         fits = [
@@ -94,10 +96,21 @@ def fit_series(
 
 
 def _chosen_again(model: Model, fit: Fit, budget: Budget) -> Fit:
-    sample = fit.rows.sample
-    if sample.series > 1 or not sample.is_plain or sample.loss != "squares" or fit.solution.failures:
+    """The size is chosen by least squares, under the weights that the noise model and the loss ended with."""
+    sample, solution, weights = fit.rows.sample, fit.solution, fit.weights
+    if sample.series > 1 or sample.whitening is not None or solution.failures:
         return fit
-    return replace(fit, solution=chosen_under_correlation(model, sample, fit.solution, budget))
+    if fit.robustness is not None:
+        weights = downweighted(replace(sample, weights=weights), fit.robustness.weights).weights
+    plain = replace(sample, weights=weights, x_sigma=None, distribution="normal", loss="squares")
+    chosen = chosen_under_correlation(model, plain, solution, budget)
+    is_plain = sample.is_plain and sample.loss == "squares" and not fit.method.weights_follow_fit
+    if chosen is solution or is_plain:
+        return replace(fit, solution=chosen)
+    power = _VARIANCE_POWERS.get(fit.method.weight_rule)
+    rows = replace(fit.rows, sample=replace(sample, weights=None)) if power else fit.rows
+    refits = fit_apart(chosen.model, rows, fit.method, budget, {}, power)
+    return next((each for each in refits if not each.solution.failures), fit)
 
 
 def _problems(fits: list[Fit]) -> list[list[Fit]]:
@@ -209,7 +222,9 @@ def fit_apart(
     follows_fit = power is not None or _needs_weights_for_counts(model, sample)
     # Reweighting gives each series weights of its own.
     has_own_weights = follows_fit or _needs_weights_for_loss(model, sample)
-    if sample.series > 1 and not model.stacks(sample.reweighted(sample.y) if has_own_weights else sample):
+    if sample.series > 1 and (
+        needs_shifts(sample) or not model.stacks(sample.reweighted(sample.y) if has_own_weights else sample)
+    ):
         for place in range(sample.series):
             budget.check_time("the number of series")
             yield from fit_apart(model, rows.take(slice(place, place + 1)), method, budget, failures, power)
@@ -221,12 +236,13 @@ def fit_apart(
             return [fit_by_reweighting(chosen, samples[0], budget)]
         return [chosen.refit(samples[0], previous[0], budget) if previous else model.fit(samples[0], budget)]
 
+    shifting = _with_shifts(fitter, sample, method, budget)
     try:
         if follows_fit:
-            (final,), (solution,) = fit_to_fixed_point([sample], power, fitter, budget)
+            (final,), (solution,) = fit_to_fixed_point([sample], power, shifting, budget)
             rows = replace(rows, sample=final) if power else rows
         else:
-            solution = fitter([sample], None)[0]
+            solution = shifting([sample], None)[0]
     except _FAULTS_OF_DATA as fault:
         failures.update(dict.fromkeys(rows.sent.indices.tolist(), fault))
     except np.linalg.LinAlgError:
@@ -237,6 +253,12 @@ def fit_apart(
             yield from fit_apart(model, rows.take(half), method, budget, failures, power)
     else:
         yield Fit(rows, solution, method)
+
+
+def _with_shifts(fitter: Fitter, sample: Sample, method: Method, budget: Budget) -> Fitter:
+    if not needs_shifts(sample):
+        return fitter
+    return lambda samples, _: fit_with_shifts(samples, fitter, method.correlation == "ar1", budget)
 
 
 def _needs_weights_for_loss(model: Model, sample: Sample) -> bool:
@@ -258,15 +280,16 @@ def _fit_together(
     def fitter(samples: Sequence[Sample], _: object = None) -> list[Solution]:
         return model.fit_shared(samples, method.shared, budget)
 
+    shifting = _with_shifts(fitter, samples[0], method, budget)
     if power is not None or _needs_weights_for_counts(model, samples[0]):
-        finals, solutions = fit_to_fixed_point(samples, power, fitter, budget)
+        finals, solutions = fit_to_fixed_point(samples, power, shifting, budget)
         stacks = (
             [replace(rows, sample=final) for rows, final in zip(stacks, finals, strict=True)]
             if power
             else stacks
         )
     else:
-        solutions = fitter(samples)
+        solutions = shifting(samples, None)
     fits = [Fit(rows, solution, method) for rows, solution in zip(stacks, solutions, strict=True)]
     if all(len(fit.solution.failures) == fit.rows.sample.series for fit in fits):
         return fits

@@ -197,6 +197,7 @@ class Solution:
     # Residuals whose squares sum to what was minimised, where √weights·(y − fitted) would not do.
     weighted_residuals: Floats | None = None
     effective_weights: Floats | None = None  # where the noise model has made them other than the sample's
+    effective_whitening: Floats | None = None  # likewise
     robustness: Robustness | None = None
     serial: Serial | None = None
     profiler: Profiler | None = None

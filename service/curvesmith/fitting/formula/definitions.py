@@ -108,6 +108,9 @@ class _Expander:
         in_system |= {
             each.at for each in self._statements if isinstance(each.at, str) and self._is_part(each.at)
         }
+        is_result_named = "y" in outputs and "y" not in parts and _RESULT in self._expanded
+        if is_result_named:
+            parts["y"] = self._expanded[_RESULT]
         if outputs:
             self._require_parts(outputs, parts)
             fitted = [parts[name] for name in outputs]
@@ -119,7 +122,7 @@ class _Expander:
             [*roots, *parts.values()], self._source.pointer, nested=bool(parts) or len(order) > 1
         )
 
-        needed = {*outputs, *in_system}
+        needed = {*outputs, *in_system, *[_RESULT] * is_result_named}
         for name in reversed(order):
             needed |= uses[name] if name in needed else set()
         unused = tuple(name for name in self._defined if name not in needed and name != _RESULT)

@@ -116,7 +116,8 @@ class Fit:
             slopes = slopes / self.fitted[..., None]
         elif sample.distribution != "normal":
             slopes = slopes / np.sqrt(variance_at(sample.distribution, self.fitted))[..., None]
-        return np.minimum(solution.covariance.variances(Gradient(whitened(sample.whitening, slopes))), 1)
+        whitening = sample.whitening if solution.effective_whitening is None else solution.effective_whitening
+        return np.minimum(solution.covariance.variances(Gradient(whitened(whitening, slopes))), 1)
 
     def as_independent(self) -> "Fit":
         """The least-squares fit as it was before its errors allowed for correlation."""
