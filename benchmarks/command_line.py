@@ -1,4 +1,4 @@
-"""`curvesmith fit` and `batch` beside a script of pandas and `curve_fit`: python -m benchmarks.command_line"""
+"""The command line beside a script of pandas and `curve_fit`: python -m benchmarks.command_line"""
 
 import subprocess
 import sys

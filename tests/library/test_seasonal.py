@@ -94,3 +94,9 @@ def test_a_batch_may_share_its_seasons():
 )
 def test_bad_options_are_named(change, pointer):
     assert refusal(x=T, y=Y, model=GIVEN | change)["errors"][0]["pointer"].startswith(pointer)
+
+
+def test_a_row_that_is_pinned_by_its_weight_hides_no_season():
+    x, weights = np.arange(200.0), np.r_[1e16, np.ones(199)]
+    y = 0.1 * x + 5 * np.sin(2 * np.pi * x / 7) + np.r_[0, np.random.default_rng(0).normal(size=199)]
+    assert fit(x=x, y=y, weights=weights, model="seasonal")["model"]["periods"] == [7]

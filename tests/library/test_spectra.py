@@ -248,3 +248,33 @@ def test_a_diffraction_pattern_fits_as_well_as_from_an_experts_starts():
     found = fit(**known["request"])
     assert found["metrics"]["ss_residual"] <= known["from_expert_starts"]
     assert None not in coefficients(found, "stderr").values()
+
+
+LONG = np.linspace(0, 1000, 50_000)
+
+
+@pytest.mark.parametrize(
+    ("x", "peaks", "noise"),
+    [
+        (LONG, [(100, 300, 40), (50, 700, 60)], 1),
+        (LONG, [(100, 300, 40), (4, 700, 0.045)], 1),
+        (LONG, [(1e4, 300, 40), (5, 700, 0.05), (5, 700.24, 0.05)], 0.1),
+        (LONG[(LONG < 400) | (LONG > 600)], [(100, 200, 20), (80, 500, 65), (50, 800, 17)], 0.1),
+    ],
+    ids=["broad", "faint and narrow", "a doublet beside a giant", "a gap"],
+)
+def test_a_long_spectrum_loses_no_peak_and_gains_none(x, peaks, noise):
+    errors = np.random.default_rng(0).normal(0, noise, len(x))
+    y = sum(height * np.exp(-(((x - center) / sigma) ** 2) / 2) for height, center, sigma in peaks) + errors
+    found = fit(x=x, y=y, model={"type": "peaks", "count": "auto"}, predict=False)
+    assert found["model"]["count"] == len(peaks)
+    assert found["metrics"]["ss_residual"] < errors @ errors
+
+
+@pytest.mark.parametrize("background", [0, 0.02 * np.arange(400), 9 * np.exp(-np.arange(400) / 250)])
+def test_peaks_that_stand_in_for_a_background_are_reported(background):
+    x = np.arange(400.0)
+    y = np.random.default_rng(0).normal(background, 0.1, 400) + 5 * np.exp(-(((x - 150) / 8) ** 2))
+    found = fit(x=x, y=y + 3 * np.exp(-(((x - 260) / 10) ** 2)), model={"type": "peaks", "count": "auto"})
+    is_reported = any("background" in warning["message"] for warning in found["warnings"])
+    assert is_reported == (found["model"]["count"] > 2) == bool(np.any(background))

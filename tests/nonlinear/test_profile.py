@@ -164,3 +164,30 @@ def test_many_points_get_the_same_ends_by_default_as_on_request():
     found, exact = fit(**request), intervals(**request)
     assert coefficients(found, "ci_method")["amplitude"] == "profile"
     assert coefficients(found, "ci")["amplitude"] == pytest.approx(exact["amplitude"], rel=0.01)
+
+
+def test_a_walk_that_leaps_to_a_straight_line_still_finds_the_farther_end():
+    data = {"x": np.linspace(0.3, 10, 8), "y": [3.74, 4.11, 3.6, 2.19, 2.29, 2.21, 0.97, 1.3]}
+    (derived,) = fit(**data, model="A*exp(-x/t) + c", derived={"y0": "A + c"})["derived"]
+    direct = intervals(**data, model="(y0 - c)*exp(-k*x) + c")["y0"]
+    assert derived["ci"][1] == pytest.approx(direct[1], rel=1e-4)
+
+
+def test_a_clear_effect_has_a_span_above_zero_and_a_top_among_the_data():
+    random, dose = np.random.default_rng(4), np.geomspace(0.1, 30, 12)
+    series = 1 + 3 / (1 + (random.uniform(1, 30, (100, 1)) / dose) ** 0.7) + random.normal(0, 0.3, (100, 12))
+    found = answer("/v1/batch", x=dose, y=series, model="logistic4")
+    is_clear = np.array(found["metrics"]["r_squared"]) > 0.8
+    (spans,) = (each["ci"] for each in found["derived"] if each["name"] == "span")
+    assert is_clear.sum() > 50
+    for place in np.flatnonzero(is_clear):
+        assert spans[place][0] > 0.1
+        assert coefficients(found, "ci")["top"][place][0] > series[place].mean()
+
+
+@pytest.mark.parametrize("x", [np.tile([0.0, 0.25, 0.5, 0.75, 1], 1025), np.linspace(0, 3000, 20_000)])
+def test_no_order_or_spacing_of_many_rows_hides_a_bent_interval(x):
+    y = 3 * np.exp(-x / 2) + np.random.default_rng(2).normal(0, 1.2, len(x))
+    request = {"x": x, "y": y, "model": "A*exp(-x/t) + c", "predict": False}
+    found, exact = np.array([coefficients(fit(**request), "ci")["t"], intervals(**request)["t"]], float)
+    assert found == pytest.approx(exact, rel=0.02, nan_ok=True)

@@ -146,11 +146,21 @@ class FormulaProfiler(Profiler):
 
     def _stand_in(self) -> Blocks:
         """A few of the x with y on the curve, where a test of its linearity costs next to nothing."""
-        chosen = slice(None, None, self.sample.n // _STAND_IN_POINTS)
-        x, weights = by_variable(self.sample.x[:, chosen]), self.sample.weights
+        sample, stride = self.sample, self.sample.n // _STAND_IN_POINTS
+        chosen: slice | Ints = slice(stride // 2, None, stride)
+        if sample.x.ndim == 2 and len(sample.x) == 1 and sample.order is not None:
+            chosen = sample.order[0, chosen]
+        x = by_variable(sample.x[:, chosen])
         y = self.problem.predictor.value_tape.evaluate(self.values, x)[0]
-        few = stacked(x, y, None if weights is None else np.sqrt(weights[:, chosen]))
-        return few._replace(distribution=self.blocks.distribution)
+        roots = np.sqrt(
+            stride * (np.ones((1, y.shape[1])) if sample.weights is None else sample.weights[:, chosen])
+        )
+        few = stacked(x, y, roots)._replace(distribution=self.blocks.distribution)
+        if sample.x_sigma is None:
+            return few
+        return few._replace(
+            x_sigma=np.broadcast_to(sample.x_sigma, sample.y.shape)[:, chosen].ravel() / stride**0.5
+        )
 
     def _condensed(self) -> Blocks | None:
         """Runs of neighbours as one weighted point each, at the curve plus their mean residual."""
@@ -314,4 +324,7 @@ def _quantities(
         ],
         np.intp,
     )
-    return nodes, Quantities(joined(tapes), involves, parameters, sources, np.zeros((1, 1)))
+    plan = problem.separately.plan
+    changes = plan.equivalences if problem.own_search is None else ()
+    mirrored = np.isin(names, [plan.names[each.pivot] for each in changes if not each.is_exchange])
+    return nodes, Quantities(joined(tapes), involves, parameters, sources, mirrored, np.zeros((1, 1)))

@@ -1,4 +1,4 @@
-"""A long spectrum in bins that are still narrow beside its narrowest feature, for the search."""
+"""A long spectrum in bins, for the search."""
 
 import math
 from dataclasses import replace
@@ -9,35 +9,44 @@ from curvesmith.fitting.arrays import Floats
 from curvesmith.fitting.models.peaks.descent import Spectrum
 
 _FEWEST_BINS = 2048
-_BINS_IN_A_FEATURE = 4
-_FAINT = 1e-3  # of the range of y: a bend that is no feature, however exact the data
+_LEAST_LENGTH = 4  # points in a bin; fewer save too little
+_MARGIN = 6  # bins this many times as long must lose nothing but noise, so a faint peak spans several
 _MEDIAN_SQUARE = 0.455  # of a standard normal value
 
 
 def binned(spectrum: Spectrum) -> Spectrum:
-    """The spectrum itself, where it needs all its points."""
-    n, weights = len(spectrum.x), spectrum.roots**2
-    length = _smooth_length(spectrum.y, weights, n // _FEWEST_BINS * _BINS_IN_A_FEATURE) // _BINS_IN_A_FEATURE
-    if length < 2:
-        return spectrum
-    firsts = np.arange(0, n, length)
+    """The spectrum itself, if it needs all its points."""
+    length = len(spectrum.x) // _FEWEST_BINS
+    while length >= _LEAST_LENGTH:
+        coarse = _in_bins(spectrum, _MARGIN * length)
+        if _is_noise(
+            (spectrum.y - np.interp(spectrum.x, coarse.x, coarse.y)) * spectrum.roots, _MARGIN * length
+        ):
+            return _in_bins(spectrum, length)
+        length //= 2
+    return spectrum
+
+
+def _in_bins(spectrum: Spectrum, length: int) -> Spectrum:
+    """A bin has at most `length` points, and does not reach across a gap.
+
+    Each end point is a bin of its own.
+    """
+    x, weights, n = spectrum.x, spectrum.roots**2, len(spectrum.x)
+    is_first = np.diff(x, prepend=-np.inf) > (x[-1] - x[0]) * length / n
+    is_first[::length] = is_first[[1, -1]] = True
+    firsts = np.flatnonzero(is_first)
     totals = np.add.reduceat(weights, firsts)
-    x, y = (np.add.reduceat(each * weights, firsts) / totals for each in (spectrum.x, spectrum.y))
+    x, y = (np.add.reduceat(each * weights, firsts) / totals for each in (x, spectrum.y))
     baseline = np.add.reduceat(spectrum.baseline * spectrum.roots[:, None], firsts) / np.sqrt(totals)[:, None]
-    return replace(spectrum, x=x, y=y, roots=np.sqrt(totals), baseline=np.linalg.qr(baseline)[0])
+    return replace(
+        spectrum, x=np.maximum.accumulate(x), y=y, roots=np.sqrt(totals), baseline=np.linalg.qr(baseline)[0]
+    )
 
 
-def _smooth_length(y: Floats, weights: Floats, most: int) -> int:
-    """The first power of two at which means of so many points bend more than noise would, up to `most`."""
-    length, faint, noise = 1, _FAINT * np.ptp(y), math.nan
-    while 2 * length <= most:
-        bends = np.diff(y, 2)
-        scores = bends**2 / (1 / weights[:-2] + 4 / weights[1:-1] + 1 / weights[2:])
-        noise = float(np.median(scores)) / _MEDIAN_SQUARE if length == 1 else noise
-        # Noise alone reaches about 2·ln n variances.
-        if ((scores > (2 * math.log(len(y)) + 6) * noise) & (np.abs(bends) > faint)).any():
-            break
-        pairs = np.arange(0, len(y), 2)
-        totals = np.add.reduceat(weights, pairs)
-        y, weights, length = np.add.reduceat(y * weights, pairs) / totals, totals, 2 * length
-    return length
+def _is_noise(residuals: Floats, length: int) -> bool:
+    """Whether no run of up to `length` stands out. The bar is lower than the search's own for a peak."""
+    noise = float(np.median(np.diff(residuals, 2) ** 2)) / (6 * _MEDIAN_SQUARE)
+    limit, running = (2 * math.log(len(residuals)) + 7) * noise, residuals.cumsum()
+    widths = 2 ** np.arange(length.bit_length())
+    return all(np.abs(running[width:] - running[:-width]).max() ** 2 <= limit * width for width in widths)

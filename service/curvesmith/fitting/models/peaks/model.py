@@ -35,6 +35,7 @@ from curvesmith.fitting.problem.parameters import Parameter
 _FEW_PEAKS, _FEW_POINTS = 3, 3000
 _POSING_WORK = 500 * CALL_WORK  # for each parameter's tapes
 _USUAL_KNOTS = 8
+_BROAD = 0.25  # of the range of x, as a width
 _POINTS_FOR_SHAPE = 60  # enough to count pseudo-Voigt peaks on any baseline
 
 
@@ -84,7 +85,11 @@ class Peaks(EntryBased):
         if self.count == "auto":
             count = self._best_count(sample, budget)
             solution = replace(self, count=count).fit(sample, budget)
-            return replace(solution, notices=(*solution.notices, *self._shape_notices(count, sample, budget)))
+            doubts = (
+                *self._shape_notices(count, sample, budget),
+                *self._baseline_notices(solution, sample, budget),
+            )
+            return replace(solution, notices=(*solution.notices, *doubts))
         return super().fit(sample, budget)
 
     def fit_shared(self, samples: Sequence[Sample], shared: Sequence[str], budget: Budget) -> list[Solution]:
@@ -173,6 +178,21 @@ class Peaks(EntryBased):
                 "poor_fit",
                 f'The data needs {count} {self.shape} peaks but only {fewer} of the shape "pseudo_voigt", so '
                 "some of these peaks only make up for their shape. Choose that shape.",
+            )
+
+    def _baseline_notices(self, solution: Solution, sample: Sample, budget: Budget) -> Iterator[Notice]:
+        """Broad peaks add up to a sloping or curved background, and leave no trace either."""
+        assert isinstance(solution.model, Peaks)
+        count, shape, (low, high) = solution.model._count, SHAPES[self.shape], _span([sample])
+        widths = shape.fwhm(solution.estimates[0, : count * shape.size].reshape(count, -1))
+        is_plain = self.baseline not in ("cubic", "spline") and sample.n >= _POINTS_FOR_SHAPE
+        if count == 1 or not is_plain or widths.max() < _BROAD * (high - low):
+            return
+        if (fewer := replace(self, baseline="cubic")._best_count(sample, budget)) < count:
+            yield Notice(
+                "poor_fit",
+                f'The data needs {count} peaks but only {fewer} on the baseline "cubic", so the broadest may '
+                'only stand in for a background. Choose that baseline, or "spline".',
             )
 
     def _best_count(self, sample: Sample, budget: Budget) -> int:

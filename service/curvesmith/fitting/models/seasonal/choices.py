@@ -33,6 +33,7 @@ _REFINING_HARMONICS = 6
 _AS_GOOD = 9.0  # in −2 ln L: three standard errors
 _FLAT = 1e-2  # a wave whose mean square at the points is under this is not seen there
 _DEPENDENT = 1e-12  # of the greatest eigenvalue of the normal equations
+_HEAVIEST = 1e3  # times the median root of a weight: that pins a row, and leaves the others their digits
 _EXACT = 1e-10  # of the size of y
 
 
@@ -47,6 +48,7 @@ class Series:
     @staticmethod
     def of(sample: Sample, budget: Budget) -> "Series":
         roots = np.ones((1, sample.n)) if sample.weights is None else np.sqrt(sample.weights)
+        roots = np.minimum(roots, _HEAVIEST * np.median(roots))
         x, y, roots = (sample.in_order(each)[0] for each in (sample.x, sample.y, roots))
         return Series(contiguous(x), y, roots, sample.axis.has_dates, budget)
 

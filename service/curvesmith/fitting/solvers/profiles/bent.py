@@ -30,6 +30,7 @@ from curvesmith.fitting.solvers.profiles.quantities import Quantities, project_o
 _QUADRATIC = 0.05  # of the half-width: a rough end within this of the asymptotic one needs no profile
 # Times the rise, at one parameter's end. The valley then curves so much that no straight line can be trusted.
 _FAR_OFF = 1.5
+_REPRESENTATIVE = 0.2  # a stand-in whose rise is further off the data's has missed points that matter
 _CALIBRATION = 1e-3  # of the half-width, over which any cost is quadratic
 
 
@@ -107,6 +108,7 @@ def find_bent(
                 gain = gain if gain == gain else _cost(tapes, blocks, first, moved, work) - least
                 if trial == 0:
                     rise = gain / _CALIBRATION**2
+                    stands &= abs(rise / rises[row] - 1) < _REPRESENTATIVE
                     continue
                 reach = (value_of(penalty, block, moved[block - first], memory) - origin) * side / width
                 is_off = not abs(reach * math.sqrt(rise / gain) - 1) <= _QUADRATIC

@@ -1,7 +1,7 @@
 """The ends of many intervals: by Newton steps where those converge, and otherwise by a walk.
 
-Each end leaves a fit that is inside every interval of its problem. So a walk begins where another has gone
-far along a valley, and an end is walked again if another's fit lies beyond it.
+Each end leaves a fit that is inside every interval of its problem. So a walk begins where another has
+gone far along a valley, and the ends check each other.
 """
 
 import math
@@ -9,12 +9,13 @@ import math
 import numpy as np
 
 from curvesmith.fitting.formula.interpreter import Tapes, memory_size
-from curvesmith.fitting.kernels import IntMatrix, Matrix, Vector, kernel, subroutine
+from curvesmith.fitting.kernels import IntMatrix, Matrix, Vector, inline, kernel, subroutine
 from curvesmith.fitting.problem.blocks import COUNT, Blocks
 from curvesmith.fitting.problem.predictor import JACOBIAN_TAPE, LINEAR_TAPE
 from curvesmith.fitting.problem.residuals import columns_of, linearize
 from curvesmith.fitting.solvers.levenberg_marquardt import (
     Penalty,
+    Workspace,
     cost_rounding_error,
     new_workspace,
     set_bounds,
@@ -26,7 +27,17 @@ from curvesmith.fitting.vectors import copy
 
 _TOLERANCE = 3e-4  # of a walk's height; a last secant step about squares it
 _CLEARLY = 1.02  # times as far as an end: a good fit there shows that the end is wrong
+# The stages. A walk can leap to a limiting curve and not find its way back, so Newton steps from another
+# end's fit get a try. Last, an end is walked again if another's fit lies beyond it.
+_FIRST, _FROM_NEARBY, _FROM_BEYOND = range(3)
+_OPEN, _CLOSED = 1, 2  # as bits
 _ONLY_ROUNDING = 0.1  # of the rise
+
+
+@inline
+def _kind_of(end: float) -> int:
+    """An end at 0 is as a rule the edge of the domain."""
+    return _OPEN if math.isinf(end) or end == 0 else _CLOSED if end == end else 0
 
 
 @subroutine
@@ -40,18 +51,15 @@ def _farthest_fit(
     quantity: Penalty,
     beyond: float,
     side: float,
-    is_review: bool,
+    kinds: int,
     memory: Vector,
 ) -> int:
-    """The task of the same block whose fit takes the quantity farthest past `beyond`, or −1.
-
-    To begin a walk only open ends serve, since any other fit is about to leave the interval.
-    """
+    """Of the block's other tasks with such `kinds` of end, the one farthest past `beyond`, or −1."""
     block, found, other = tasks[task, 0], -1, task
     while other and tasks[other - 1, 0] == block:
         other -= 1
     while other < len(tasks) and tasks[other, 0] == block:
-        is_usable = math.isinf(ends[other]) or ends[other] == 0 or (is_review and ends[other] == ends[other])
+        is_usable = other != task and _kind_of(ends[other]) & kinds > 0
         for k in range(linear, len(start)):  # with another sign, it may be the same curve under other names
             is_usable &= fits[other, k] * start[k] > 0
         value = value_of(quantity, block, fits[other], memory) if is_usable else math.nan
@@ -59,6 +67,14 @@ def _farthest_fit(
             found, beyond = other, value
         other += 1
     return found
+
+
+@subroutine
+def _keep_sign(k: int, fits: Matrix, work: Workspace) -> None:
+    lower, upper = work.space.lower, work.space.upper
+    for b in range(len(fits)):
+        lower[b, k] = max(lower[b, k], 0.0) if fits[b, k] > 0 else lower[b, k]
+        upper[b, k] = min(upper[b, k], 0.0) if fits[b, k] < 0 else upper[b, k]
 
 
 @kernel
@@ -86,43 +102,54 @@ def find_ends(
     for task in range(len(tasks)):
         copy(fits[task * count + tasks[task, 0] % count], starts[task])
         ends[task] = math.nan
-    for turn in range(len(tasks) * (2 if count == 1 else 1)):  # a later task's fit may pass an earlier end
-        task, is_review = turn % len(tasks), turn >= len(tasks)
+    was_walked = np.zeros(len(tasks), np.bool_)
+    for turn in range(len(tasks) * (3 if count == 1 else 1)):
+        stage, task = divmod(turn, len(tasks))
         block, place, target, start = tasks[task, 0], tasks[task, 1], targets[task], starts[task]
-        member, side, best = (
-            block % count,
-            math.copysign(1.0, target[STEP]),
-            fits[task * count : (task + 1) * count],
-        )
+        member, side = block % count, math.copysign(1.0, target[STEP])
+        best, limit = fits[task * count : (task + 1) * count], target[LEAST] + target[RISE]
         quantity = Penalty(
             quantities.tapes, place, quantities.involves[place], quantities.constants, member, aim
         )
         origin = value_of(quantity, block, start, memory)
-        beyond, farthest = origin + ((ends[task] - origin) * _CLEARLY if is_review else target[STEP]), -1
-        if count == 1:
-            farthest = _farthest_fit(
-                tasks, fits, ends, task, start, linear, quantity, beyond, side, is_review, memory
-            )
-        if is_review and farthest < 0:
+        if stage == _FIRST:  # any fit at a closed end is about to leave the interval
+            kinds, beyond = _OPEN * (count == 1), origin + target[STEP]
+        elif stage == _FROM_NEARBY:
+            kinds, beyond = _CLOSED * (was_walked[task] and _kind_of(ends[task]) == _CLOSED), origin
+        else:
+            kinds, beyond = _OPEN | _CLOSED, origin + (ends[task] - origin) * _CLEARLY
+        other = (
+            _farthest_fit(tasks, fits, ends, task, start, linear, quantity, beyond, side, kinds, memory)
+            if kinds
+            else -1
+        )
+        if stage != _FIRST and other < 0:
             continue
         set_bounds(lower, upper, block - member, work)
-        cost, rounding = linearize(tapes, JACOBIAN_TAPE, blocks, block, start, r_factor, work.scratch)
+        copy(fits[other] if stage == _FROM_NEARBY else start, values[0])
+        cost, rounding = linearize(tapes, JACOBIAN_TAPE, blocks, block, values[0], r_factor, work.scratch)
         error = cost_rounding_error(target[LEAST], rounding, blocks.spans[block, COUNT]) / target[RISE]
         if error > _ONLY_ROUNDING:  # an exact fit has nothing else to profile
             continue
-        if farthest >= 0:
-            copy(fits[farthest], best)
-        elif count == 1 and target[WIDTH] > 0:
-            copy(start, values)
-            limit = target[LEAST] + target[RISE]
-            ends[task] = newton_end(
+        if stage == _FROM_NEARBY or (other < 0 and count == 1 and target[WIDTH] > 0):
+            end = newton_end(
                 tapes, blocks, block, values[0], r_factor, cost, quantity, side, limit, target[RISE], work
             )
-            if (ends[task] - origin) * side > 0:
+            is_farther = (end - (ends[task] if stage == _FROM_NEARBY else origin)) * side > 0
+            if is_farther:
+                ends[task] = end
                 copy(values, best)
+            if is_farther or stage == _FROM_NEARBY:
                 continue
+        if other >= 0:
+            copy(fits[other], best)
+        was_walked[task] = True
+        for k in range(size):
+            if quantities.mirrored[k] and k != quantities.parameters[place]:
+                _keep_sign(k, best, work)
         project_others(quantities.involves, place, tapes, blocks, work)
+        held = quantities.parameters[place]
         ends[task] = walk(
-            tapes, blocks, block - member, shared, quantity, quantities.parameters[place], start, best,
-            values, target, _TOLERANCE + error, work,
+            tapes, blocks, block - member, shared, quantity, held, held >= 0 and quantities.mirrored[held],
+            start, best, values, target, _TOLERANCE + error, work,
         )  # fmt: skip

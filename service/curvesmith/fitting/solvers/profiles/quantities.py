@@ -5,6 +5,7 @@ from typing import NamedTuple
 from curvesmith.fitting.formula.interpreter import ROW, Tapes
 from curvesmith.fitting.kernels import (
     FlagMatrix,
+    FlagVector,
     IntVector,
     Matrix,
     Vector,
@@ -26,6 +27,7 @@ class Quantities(NamedTuple):
     involves: FlagMatrix  # (quantities, parameters)
     parameters: IntVector  # the parameter that each is, or −1
     sources: IntVector  # the quantity that is the only parameter in each, or −1
+    mirrored: FlagVector  # the parameters whose other sign gives the same curves under other names
     constants: Matrix  # (the tapes' variables, blocks)
 
 

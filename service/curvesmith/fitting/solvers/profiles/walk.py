@@ -83,6 +83,7 @@ def walk(
     shared: int,
     quantity: Penalty,
     held: int,
+    is_mirrored: bool,
     start: Vector,
     best: Matrix,
     values: Matrix,
@@ -92,15 +93,19 @@ def walk(
 ) -> float:
     """The end, walking outward from `best`, which is left at the farthest fit that was inside.
 
-    `held` is the parameter that the quantity is, or −1. `start` is the optimum of the quantity's block, and
-    `values` is scratch.
+    `held` is the parameter that the quantity is, or −1. If it `is_mirrored`, its other sign only renames the
+    same curves. `start` is the optimum of the quantity's block, and `values` is scratch.
     """
     step, least, rise, width = target[STEP], target[LEAST], target[RISE], target[WIDTH]
     member, size, memory = quantity.member, len(start), work.scratch.memory
     origin = value_of(quantity, first + member, start, memory)
     inside = last = value_of(quantity, first + member, best[member], memory)
     outside = bound = math.copysign(math.inf, step)
-    outside_height, is_doubtful, may_cross = math.inf, False, held >= 0 and bound * inside < 0
+    outside_height, is_doubtful, may_cross = (
+        math.inf,
+        False,
+        held >= 0 and not is_mirrored and bound * inside < 0,
+    )
     if held >= 0:
         bound = work.space.upper[member, held] if step > 0 else work.space.lower[member, held]
     trial, inside_height, last_height, advances, end = inside + step, 0.0, 0.0, 0, bound
@@ -109,7 +114,8 @@ def walk(
     for _ in range(_TRIALS if inside != bound else 0):
         trial = bound if (trial - bound) * step > 0 else trial
         # Past a pole at zero the fit may be good again, so a walk does not leap over zero.
-        trial = 0.0 if trial * inside < 0 and outside != 0 and abs(inside) > _ZERO * abs(origin) else trial
+        is_at_zero = abs(inside) <= _ZERO * abs(origin) and not is_mirrored
+        trial = 0.0 if trial * inside < 0 and outside != 0 and not is_at_zero else trial
         copy(best, values)
         for b in range(len(values) if held >= 0 else 0):
             if b == member or held >= size - shared:
@@ -145,7 +151,7 @@ def walk(
             copy(values, best)
         advances = advances + 1 if height < 1 and not is_short else 0
         if not advances:
-            outside = reached if not is_short else trial if trial * inside > 0 else 0.0
+            outside = reached if trial and not is_short else trial if trial * inside > 0 else 0.0
             outside_height = height
             is_doubtful = attainable > _STALLED * rise or (
                 is_short and abs(inside - origin) < 0.1 * abs(step)
