@@ -179,3 +179,30 @@ def test_a_robust_fit_is_the_optimum_of_its_own_loss():
     tight = {"xtol": 1e-14, "ftol": 1e-14, "gtol": 1e-14}
     expected = least_squares(lambda p: y - bell(X, *p), [3, 4, 0.7], loss="huber", f_scale=corner, **tight)
     assert found == pytest.approx(expected.x, rel=1e-7)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "ymin + (ymax - ymin)/(1 + exp(-k*(x - m)))",
+        "ymax + (ymin - ymax)/(1 + (x/c)^h)",
+        "ymin + (ymax - ymin)*x^h/(c^h + x^h)",
+    ],
+)
+@pytest.mark.parametrize("signal", [0, 0.1, -0.1], ids=["flat", "rising", "falling"])
+def test_names_keep_their_order_where_a_plateau_runs_off(formula, signal):
+    x = np.linspace(0.5, 10, 20)
+    for seed in (1, 4, 15):
+        y = 5 + signal * np.exp(x / 3) + 0.05 * noise(20, seed)
+        named = fit(x=x, y=y, model=formula)
+        unnamed = fit(x=x, y=y, model=formula.replace("ymin", "a").replace("ymax", "b"))
+        assert coefficients(named)["ymax"] >= coefficients(named)["ymin"]
+        assert named["metrics"]["ss_residual"] == pytest.approx(unnamed["metrics"]["ss_residual"], rel=1e-4)
+
+
+@pytest.mark.parametrize("n", [150, 3000])
+def test_a_sawtooth_has_every_point_on_the_right_side_of_its_jumps(n):
+    x = np.sort(np.random.default_rng(0).uniform(0, 10, n))
+    errors = 0.02 * noise(n)
+    response = fit(x=x, y=2 * np.mod(x - 0.4, 1.37) + 1 + errors, model="a*mod(x - t, T) + c")
+    assert response["metrics"]["ss_residual"] <= errors @ errors

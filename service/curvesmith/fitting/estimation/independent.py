@@ -1,5 +1,6 @@
 """Fits each series of a sample on its own, and decides which of several optima is the answer."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +21,7 @@ from curvesmith.fitting.starts.multistart import SAME
 
 _POLISH_STEPS = 60
 _LOST = 1e-6  # of the cost
+_NEAR_LIMIT = 1e-3  # of the cost: what a fit may lose by stopping earlier on the way to a limiting curve
 _TINY = 1e-135  # an amplitude whose variance is about to leave float64
 
 
@@ -87,6 +89,8 @@ class _Attempt:
             attempt._keep_in_range(start)
         if problem.twins:
             attempt._regain_digits()
+        if problem.ordered_pairs and not problem.starts:
+            attempt._restore_order()
         return attempt
 
     def prefer_sound(self, other: "_Attempt") -> None:
@@ -147,17 +151,41 @@ class _Attempt:
         problem, end = self.problem, self.end
         lost = end.cost > self.found.cost * (1 + _LOST)
         for name in problem.plan.nonlinear if lost.any() else ():
-            k, (low, high) = problem.predictor.names.index(name), problem.bounds[name]
+            k = problem.predictor.names.index(name)
             turned = lost & (end.values[:, k] * self.found.values[:, k] < 0)
-            for sign, side in ((1, (0.0, high)), (-1, (low, 0.0))):
-                if (rows := (turned & (end.values[:, k] * sign > 0)).nonzero()[0]).size:
-                    held = replace(problem, bounds={**problem.bounds, name: side}, starts={})
-                    start = problem.simplify(find_optimum(held, self.sample.take(rows), self.budget).values)
-                    again = minimize(
-                        problem.predictor, self.blocks, start, self.budget, rows, steps=_POLISH_STEPS
-                    )
-                    better = again.cost < end.cost[rows]
-                    end.put(rows[better], again.take(better))
+            for rows, again in self._search_with_signs(name, np.where(turned, np.sign(end.values[:, k]), 0)):
+                better = again.cost < end.cost[rows]
+                end.put(rows[better], again.take(better))
+
+    def _restore_order(self) -> None:
+        """Search again under the other sign of a slope, where names such as max and min are out of order.
+
+        The search could not simply turn such a fit round: its far plateau had run off too far for the other
+        form to keep any digits. Searched by itself, that form stops earlier on the way to the same limit.
+        """
+        problem, end = self.problem, self.end
+        for change in problem.equivalences if problem.disorder(end.values).any() else ():
+            if change.is_exchange:
+                continue
+            name, disorder = problem.plan.names[change.pivot], problem.disorder(end.values)
+            signs = -np.sign(end.values[:, problem.predictor.names.index(name)]) * (disorder > 0)
+            for rows, again in self._search_with_signs(name, signs):
+                chosen = problem.disorder(again.values) < disorder[rows]
+                chosen &= again.cost <= end.cost[rows] * (1 + _NEAR_LIMIT)
+                end.put(rows[chosen], again.take(chosen))
+                self.found.cost[rows[chosen]] = (again.cost + again.cost_error(self.sample.n))[chosen]
+
+    def _search_with_signs(self, name: str, signs: Floats) -> Iterator[tuple[Ints, Optimum]]:
+        """Series, and their fits with this parameter kept to their sign. A sign of 0 leaves a series out."""
+        problem, (low, high) = self.problem, self.problem.bounds[name]
+        for sign, side in ((1, (max(low, 0.0), high)), (-1, (low, min(high, 0.0)))):
+            if side[0] < side[1] and (rows := (signs == sign).nonzero()[0]).size:
+                held = replace(problem, bounds={**problem.bounds, name: side}, starts={})
+                start = problem.simplify(find_optimum(held, self.sample.take(rows), self.budget).values)
+                yield (
+                    rows,
+                    minimize(problem.predictor, self.blocks, start, self.budget, rows, steps=_POLISH_STEPS),
+                )
 
 
 def _under_own_noise(

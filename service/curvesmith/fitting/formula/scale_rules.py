@@ -228,7 +228,7 @@ class _RuleFinder:
                 if operation in ("atan2", "voigt", "<", "<="):
                     return
             elif operation == "mod" and side == 1:  # a period
-                term.rescale(other / term.unit, number(math.tau) / SCALE)
+                term.rescale(self._known(term, other) / term.unit, number(math.tau) / SCALE)
                 yield term.rule("wave")
                 return
             elif operation in _WAVES:

@@ -38,7 +38,7 @@ SAME, ALIKE = 1e-7, 1e-4  # shares of the cost: within which one optimum ties, a
 PHASE_TAPE, DENOMINATOR_TAPE = range(2)
 
 # The columns that `assess` fills.
-STRENGTH, PATTERN, IS_STATIONARY, CYCLES = range(4)
+STRENGTH, PATTERN, IS_STATIONARY, CYCLES, CANCELLATION = range(5)
 
 _STAGE_STEPS = np.array([6, 14, 40, 200])  # for all starts, the best third, the best three and a new record
 _ROUGH, _FINE = 1e-7, 1e-11  # tolerances: to tell optima apart, and to tell whether one is stationary
@@ -196,6 +196,19 @@ def race(
             agreements[series] += ranks[k] <= pool.ranks[series, 0] * (1 + ALIKE) + 100 * noises[k] < math.inf
 
 
+@subroutine
+def _cancellation(r_factor: Matrix, values: Vector, first: int, last: int) -> float:
+    """The squares of these columns' terms over the square of their sum, apart from the earlier columns."""
+    apart = together = 0.0
+    for row in range(first, last):
+        total = 0.0
+        for k in range(row, last):
+            term = r_factor[row, k] * values[k]
+            apart, total = apart + term * term, total + term
+        together += total * total
+    return apart / together if together else 1.0
+
+
 @kernel
 def assess(
     tapes: Tapes,
@@ -205,6 +218,7 @@ def assess(
     upper: Matrix,
     screen: Screen,
     sized: FlagVector,
+    first_shaped: int,
     out: Matrix,
 ) -> None:
     """Judge each series' best fit.
@@ -254,6 +268,9 @@ def assess(
         out[series, PATTERN] = von_neumann_score(steps / squares, n)
         out[series, IS_STATIONARY] = attainable <= STATIONARY * cost + 4 * rounding * rounding
         out[series, CYCLES] = _cycles(screen.tapes, blocks, series, values[0], scratch.memory)
+        out[series, CANCELLATION] = _cancellation(
+            work.r_factors[0], values[0], first_shaped, columns_of(tapes, LINEAR_TAPE)
+        )
         is_sound = (
             out[series, IS_STATIONARY]
             and out[series, PATTERN] < SLIGHT_PATTERN

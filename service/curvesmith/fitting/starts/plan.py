@@ -58,8 +58,11 @@ class Plan:
             name for name, kind in self.kinds.items() if kind not in ("location", "angle")
         )
         self.locates = "location" in self.kinds.values()
-        self.jumps = [node for node in switches(self.parts) if self.unknowns(node)]
+        sawteeth = [node for node in walk(self.parts) if node.operation == "mod"]
+        self.jumps = [node for node in (*switches(self.parts), *sawteeth) if self.unknowns(node)]
         self.kinked = bool(self.jumps or self.inside(_KINKS))
+        # The first column that a nonlinear parameter shapes.
+        self.first_shaped = next((k for k, part in enumerate(self.parts) if self.unknowns(part)), self.linear)
         self.blank = np.where(self.flags(self.nonlinear), np.nan, 0.0)[None]  # a candidate yet to be drawn
         self.uses_level = any(LEVEL.name in rule.reference.names for rule in self.rules)
 
@@ -99,6 +102,16 @@ class Plan:
         return [distinct[tuple(rules)] for rules in variants]
 
     @cached_property
+    def map_samplers(self) -> list[Sampler | None]:
+        """A parameter that is in several terms, as in a/(x − b) + c/(x + b), has a range for each.
+
+        None stands for `sampler`, whose candidates the series of a batch can share.
+        """
+        if not self.has_rival_terms or sum(bool(self.unknowns(part)) for part in self.parts) < 2:
+            return [None]
+        return [None, *list({id(each): each for each in self.samplers}.values())[1:]]
+
+    @cached_property
     def outside_sampler(self) -> Sampler:
         """With locations drawn mostly outside the data."""
         rules = [replace(rule, kind="pole") if rule.kind == "location" else rule for rule in self.rules]
@@ -128,6 +141,11 @@ class Plan:
     def has_rival_terms(self) -> bool:
         """Whether there are several curved terms, which can take each other's roles."""
         return sum(not part.names.isdisjoint(self.variables) for part in self.parts) > 1
+
+    @cached_property
+    def has_unlike_terms(self) -> bool:
+        """Whether terms have parameters of their own, and give another curve if they exchange them."""
+        return len(self.terms) > 1 and not any(each.is_exchange for each in self.equivalences)
 
     @cached_property
     def shares_columns(self) -> bool:

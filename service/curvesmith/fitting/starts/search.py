@@ -16,6 +16,7 @@ from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.starts import strategies
 from curvesmith.fitting.starts.multistart import (
     ALIKE,
+    CANCELLATION,
     CYCLES,
     IS_STATIONARY,
     PATTERN,
@@ -41,6 +42,7 @@ _SPARSE, _DENSE = {1: 16, 2: 55}, {1: 89, 2: 233}  # candidates, by the number o
 _BASINS, _RUNNERS_UP = 4, 8  # descents
 _RESOLVED = 2.0  # the best candidate's cost, as a multiple of the best fit's
 _PLAIN_PATTERN = 2.5  # standard deviations of von Neumann's ratio
+_CANCELLING = 2.0  # terms that are unrelated have a cancellation of 1, and those that add have less
 _RIVAL = 1.5  # times the best cost on thinned points, up to which an optimum is tried on all of them
 
 
@@ -132,38 +134,60 @@ def _first_pass(state: SearchState, guesses: Floats | None) -> Flags:
     return np.asarray(is_clear)
 
 
-def _map_basins(whole: SearchState) -> Flags:
+def _map_basins(state: SearchState) -> Flags:
     """With one or two parameters, candidates can be dense enough to show every basin."""
-    size, is_clear = len(whole.plan.nonlinear), np.zeros(len(whole.best), bool)
-    if not whole.plan.has_rival_terms and (size == 1 or whole.spare >= MIN_DOF_FOR_RESIDUAL_TEST):
-        candidates = whole.draw(whole.blank(_SPARSE[size]))
-        whole.race(whole.basins(candidates, whole.score(candidates), 1))
-        is_clear = _strength(whole) > (_STRONG if size == 1 else _OVERWHELMING)
-        if is_clear.all():
-            return is_clear
-    rest = (~is_clear).nonzero()[0]
-    state = whole.take(rest)
-    candidates = state.draw(state.blank(_DENSE[size]))
+    is_clear = _map_sparsely(state)
+    if (rest := (~is_clear).nonzero()[0]).size:
+        part = state.take(rest)
+        is_clear[rest] = _map_densely(part)
+        state.put(rest, part)
+    return is_clear
+
+
+def _map_sparsely(state: SearchState) -> Flags:
+    """One descent, from the best of a few candidates. Only a strong fit is clear."""
+    size = len(state.plan.nonlinear)
+    if state.plan.has_rival_terms or (size > 1 and state.spare < MIN_DOF_FOR_RESIDUAL_TEST):
+        return np.zeros(len(state.best), bool)
+    candidates = state.draw(state.blank(_SPARSE[size]))
+    state.race(state.basins(candidates, state.score(candidates), 1))
+    return _strength(state) > (_STRONG if size == 1 else _OVERWHELMING)
+
+
+def _map_densely(state: SearchState) -> Flags:
+    """A descent in each of the deepest basins. If the map missed none, a weak fit is clear too."""
+    samplers = state.plan.map_samplers
+    count = _DENSE[len(state.plan.nonlinear)] // len(samplers)
+    drawn = [state.draw(state.blank(count), each) for each in samplers]
+    candidates = drawn[0] if len(drawn) == 1 else np.concatenate(np.broadcast_arrays(*drawn), axis=1)
     costs = state.score(candidates)
     state.race(state.basins(candidates, costs, _BASINS))
-    is_confirmed = np.ones(len(rest), bool)
-    # Where descending gained much, the valleys are narrower than the map's cells, and one may hide beside
-    # another.
-    if (coarse := (costs.min(axis=1) > _RESOLVED * state.pool.ranks[:, 0]).nonzero()[0]).size:
+    is_clear = _confirm_map(state, candidates, costs)
+    assessed = state.assess()
+    is_clear &= _leaves_only_noise(state, assessed)
+    if state.plan.has_rival_terms:  # a spare term does best far outside the map, on one end point
+        is_clear &= assessed[:, STRENGTH] > _STRONG
+    is_clear |= assessed[:, STRENGTH] == np.inf
+    _press_on(state, is_clear & (assessed[:, IS_STATIONARY] == 0))
+    return is_clear
+
+
+def _confirm_map(state: SearchState, candidates: Floats, costs: Floats) -> Flags:
+    """Flags the series whose map can be trusted to show every basin.
+
+    Where descending gained much, the valleys are narrower than the map's cells, and one may hide beside
+    another. Half of the runners-up must then reach the best fit too.
+    """
+    is_coarse = costs.min(axis=1) > _RESOLVED * state.pool.ranks[:, 0]
+    is_confirmed = ~is_coarse
+    if (coarse := is_coarse.nonzero()[0]).size:
         part = state.take(coarse)
         starts = best_of_groups(take_series(candidates, coarse), costs[coarse], _RUNNERS_UP)
-        is_confirmed[coarse] = (part.race(starts, _RUNNERS_UP) >= _RUNNERS_UP / 2) & (
-            size == 1 or whole.spare >= _DOF_TO_CONFIRM
-        )
+        agreements = part.race(starts, _RUNNERS_UP)
         state.put(coarse, part)
-    assessed = state.assess()
-    is_plain = _leaves_only_noise(state, assessed) & is_confirmed
-    if whole.plan.has_rival_terms:  # a spare term does best far outside the map, on one end point
-        is_plain &= assessed[:, STRENGTH] > _STRONG
-    is_clear[rest] = is_plain | (assessed[:, STRENGTH] == np.inf)
-    _press_on(state, is_clear[rest] & (assessed[:, IS_STATIONARY] == 0))
-    whole.put(rest, state)
-    return is_clear
+        if len(state.plan.nonlinear) == 1 or state.spare >= _DOF_TO_CONFIRM:
+            is_confirmed[coarse] = agreements >= _RUNNERS_UP / 2
+    return np.asarray(is_confirmed)
 
 
 def _leaves_only_noise(state: SearchState, assessed: Floats) -> Flags:
@@ -194,6 +218,8 @@ def _strength(state: SearchState) -> Floats:
         or not plan.ordered
     ):
         return np.where(strength == np.inf, strength, 0)
+    if plan.has_unlike_terms:  # in each other's roles, they mimic the true curve by their difference
+        strength = np.where((assessed[:, CANCELLATION] < _CANCELLING) | (strength == np.inf), strength, 0)
     if state.spectrum is None:
         return strength
     # On nearly even x, so fast a wave has a slower alias that fits about as well.

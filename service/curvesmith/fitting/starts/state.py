@@ -24,6 +24,7 @@ _USUAL_STEPS = 10  # of one start in a race
 _LEAST_SHARING = 4  # series, from which it pays to make a candidate's columns orthogonal once for all
 _MOST_OFFSET = 1e5  # of y beside its range; beyond it, shared scoring would lose its digits
 _NO_PEAKS, _NO_LIMIT, _NOT_SHARED = np.empty((1, 0)), np.array([np.inf]), np.empty((0, 0))
+_ADJACENT = np.ones(1, np.intp)
 
 Limits = tuple[Floats, Floats]  # lower and upper bounds, each (1 or series, parameters)
 
@@ -156,7 +157,13 @@ class SearchState:
     def basins(self, candidates: Floats, costs: Floats, most: int) -> Floats:
         """The best candidate of each of the deepest basins."""
         starts = np.empty((len(costs), most, candidates.shape[2]))
-        neighbours = sampling.neighbours(len(self.plan.nonlinear), costs.shape[1])
+        if len(self.plan.map_samplers) > 1:
+            # The lone parameter's ranges overlap, so only the values say which candidates are adjacent.
+            order = candidates[..., self.plan.linear].argsort(axis=1)
+            candidates = np.take_along_axis(candidates, order[..., None], axis=1)
+            costs, neighbours = contiguous(np.take_along_axis(costs, order, axis=1)), _ADJACENT
+        else:
+            neighbours = sampling.neighbours(len(self.plan.nonlinear), costs.shape[1])
         scoring.pick_basins(candidates, costs, neighbours, starts)
         return starts
 
@@ -209,11 +216,12 @@ class SearchState:
         )
 
     def assess(self) -> Floats:
-        """(series, 4), as `multistart.assess` fills it."""
-        out, plan = np.empty((len(self.pool.ranks), 4)), self.plan
+        """(series, 5), as `multistart.assess` fills it."""
+        out, plan = np.empty((len(self.pool.ranks), 5)), self.plan
         multistart.assess(
-            plan.predictor.tapes, self.points.blocks, self.pool, *self.limits, self.screen, plan.sized, out
-        )
+            plan.predictor.tapes, self.points.blocks, self.pool, *self.limits, self.screen, plan.sized,
+            plan.first_shaped, out,
+        )  # fmt: skip
         return out
 
     def residuals(

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from curvesmith.fitting.starts.plan import Plan
 from curvesmith.fitting.starts.state import SearchState
-from curvesmith.fitting.starts.strategies import jumps, neighbours, poles, sample, stalled, terms
+from curvesmith.fitting.starts.strategies import jumps, neighbours, poles, sample, stalled, terms, turns
 from curvesmith.fitting.starts.strategies.strategy import Proposal, Refinement
 
 OPENINGS: list[Proposal] = [terms.OPENING]  # the first that applies; else fresh candidates
@@ -21,9 +21,10 @@ ROUNDS: list[Proposal] = [
     neighbours.NEAR_KINKS,
     neighbours.SIDEBANDS,
     neighbours.PERTURB,
+    neighbours.EXCHANGE,
 ]
 WHEN_STALLED: list[Refinement] = [stalled.EXTRAPOLATE_VALLEY]
-LAST_STEPS: list[Refinement] = [poles.PLACE_POLES, jumps.PLACE_JUMPS]
+LAST_STEPS: list[Refinement] = [turns.COUNT_TURNS, poles.PLACE_POLES, jumps.PLACE_JUMPS]
 
 
 @lru_cache(maxsize=256)

@@ -1,4 +1,4 @@
-"""Where a `step`, a `sign` or an `if` switches.
+"""Where a `step`, a `sign` or an `if` switches, or a `mod` starts again.
 
 No slope leads a descent from one gap between points to the next.
 
@@ -6,6 +6,7 @@ So the jumps are first made soft, which gives every parameter in them a slope, a
 each one that has a place of its own is tried in the gaps around it.
 """
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from curvesmith.fitting.arrays import UNBOUNDED
 from curvesmith.fitting.formula.discontinuities import switch_argument
 from curvesmith.fitting.formula.tape import Tape
-from curvesmith.fitting.formula.tree import ONE, Node, apply, symbol, walk
+from curvesmith.fitting.formula.tree import ONE, Node, apply, number, symbol, walk
 from curvesmith.fitting.problem.predictor import Predictor
 from curvesmith.fitting.solvers.minimize import Optimum
 from curvesmith.fitting.starts.multistart import SAME
@@ -58,7 +59,9 @@ def _softened(plan: Plan) -> tuple[Predictor, Tape]:
     for node in walk([plan.predictor.root]):
         inner = [soft[operand] for operand in node.operands]
         soft[node] = apply(node.operation, *inner) if inner else node
-        if node in widths:
+        if node in widths and node.operation == "mod":
+            soft[node] = _soft_sawtooth(inner[0], inner[1], widths[node])
+        elif node in widths:
             soft[node] = apply(
                 "tanh" if node.operation == "sign" else "expit", switch_argument(soft[node]) / widths[node]
             )
@@ -68,7 +71,17 @@ def _softened(plan: Plan) -> tuple[Predictor, Tape]:
             soft[node] = apply("chain", inner[0], inner[1]) + apply("chain", ONE - inner[0], inner[2])
     bounds = plan.bounds | {width.name: UNBOUNDED for width in widths.values()}
     predictor = Predictor(soft[plan.predictor.root], bounds, plan.variables, plan.linear)
-    return predictor, plan.tape(*map(switch_argument, plan.jumps))
+    return predictor, plan.tape(
+        *(jump if jump.operation == "mod" else switch_argument(jump) for jump in plan.jumps)
+    )
+
+
+def _soft_sawtooth(argument: Node, period: Node, width: Node) -> Node:
+    """The Fourier series of `mod`, with each harmonic weaker than the last by a factor that `width` sets."""
+    turn = number(math.tau) / period
+    angle, factor = turn * argument, apply("exp", -apply("abs", turn * width))
+    series = apply("atan2", factor * apply("sin", angle), ONE - factor * apply("cos", angle))
+    return period * (number(0.5) - series / number(math.pi))
 
 
 def _harden(state: SearchState) -> None:

@@ -1,11 +1,11 @@
 """Starts next to the best fit, in the directions in which some kinds of formula have further optima."""
 
 from functools import lru_cache
-from itertools import permutations
+from itertools import combinations, permutations
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.arrays import Floats, Ints
 from curvesmith.fitting.formula.scale_rules import SCALE
 from curvesmith.fitting.formula.tree import walk
 from curvesmith.fitting.starts.plan import Plan
@@ -17,6 +17,7 @@ _NEARNESS = np.geomspace(1e-3, 1, 128)[:, None]  # shares of the way to a fresh 
 _SIDEBANDS = np.resize([-2, -1, 1, 2], 240)
 _SPACINGS = np.repeat([1, 0.5], 120)  # as shares of the modulation's frequency
 _WINNERS = 4
+_MOST_EXCHANGES = 3  # more come of a row of like components, which gain nothing by it
 
 
 def _perturb(state: SearchState, round_: int) -> Floats:
@@ -24,6 +25,27 @@ def _perturb(state: SearchState, round_: int) -> Floats:
     powers = np.eye(len(state.plan.names))[state.plan.sized]
     factor = _FACTORS[(round_ - 1) % len(_FACTORS)]
     return state.clip(state.best[:, None] * factor ** np.concatenate([powers, -powers]))
+
+
+def _exchange(state: SearchState, round_: int) -> Floats:
+    """Two rates, frequencies or places may have taken each other's roles."""
+    return state.clip(state.best[:, _exchanges(state.plan)])
+
+
+@lru_cache(maxsize=256)
+def _exchanges(plan: Plan) -> Ints:
+    """Orders of the parameters, each with two exchanged that are drawn alike and are not interchangeable."""
+    orders, same = [], [each.sources.tolist() for each in plan.equivalences]
+    for one, other in combinations(plan.rules, 2):
+        partners = {one.name: other.name, other.name: one.name}
+        order = [plan.names.index(partners.get(name, name)) for name in plan.names]
+        if (one.kind, one.reference, one.value) == (
+            other.kind,
+            other.reference,
+            other.value,
+        ) and order not in same:
+            orders.append(order)
+    return np.array(orders, np.intp)
 
 
 def _near_kinks(state: SearchState, round_: int) -> Floats:
@@ -64,5 +86,6 @@ def _modulations(plan: Plan) -> list[tuple[int, int]]:
 
 
 PERTURB = Proposal("perturb", lambda plan: len(plan.nonlinear) > 1, _perturb)
+EXCHANGE = Proposal("exchange", lambda plan: 0 < len(_exchanges(plan)) <= _MOST_EXCHANGES, _exchange)
 NEAR_KINKS = Proposal("near_kinks", lambda plan: plan.kinked, _near_kinks)
 SIDEBANDS = Proposal("sidebands", _modulations, _sidebands)
