@@ -57,4 +57,4 @@ async def ready() -> dict[str, bool]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--port", type=int, required=True)
-    uvicorn.run(app, port=parser.parse_args().port, log_level="warning")
+    uvicorn.run(app, port=parser.parse_args().port, log_level="warning", timeout_keep_alive=600)
