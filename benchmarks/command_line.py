@@ -1,5 +1,6 @@
 """The command line beside a script of pandas and `curve_fit`: python -m benchmarks.command_line"""
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+import curvesmith
 from benchmarks.race import heading, row
 from benchmarks.stopwatch import seconds
 from tests.server import running_server
@@ -26,6 +28,7 @@ def run(*arguments: object) -> partial:
 
 
 def main() -> None:
+    compileall.compile_dir(Path(curvesmith.__file__).parent, quiet=1)  # as installing a wheel does
     heading("Rows", "Series", "Script, s", "Curvesmith", "With `--url`")
     with running_server() as server, tempfile.TemporaryDirectory() as folder:
         for rows, series in ((20, 1), (100_000, 1), (2_000_000, 1), (30, 1_000)):

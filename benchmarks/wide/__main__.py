@@ -5,9 +5,9 @@ ends with a profile of its worst size, taken in process.
 """
 
 import argparse
+import gc
 import re
 import sys
-import time
 from contextlib import ExitStack
 from functools import partial
 
@@ -29,9 +29,8 @@ SECONDS_A_CELL, MOST_ROUNDS = 0.15, 51
 def race(ours: Action, peer: Action | None) -> tuple[float, float]:
     """Our seconds, and the ratio. The first call of each is not counted."""
     actions = [ours, peer] if peer else [ours]
-    start = time.perf_counter()
-    seconds(*actions, rounds=1)
-    rounds = int(np.clip(SECONDS_A_CELL / (time.perf_counter() - start), 1, MOST_ROUNDS))
+    first = sum(seconds(*actions, rounds=1))
+    rounds = 1 if first > 1 else int(np.clip(SECONDS_A_CELL / first, 3, MOST_ROUNDS))
     own, *other = seconds(*actions, rounds=rounds)
     return own, other[0] / own if other else np.nan
 
@@ -62,6 +61,9 @@ def main() -> None:
             ),
             "client": lambda job: (through_python(client, job), through_httpx(plain, job)),
         }
+        for _ in range(8):  # a worker's first jobs are slow
+            ways[asked.through[-1]](next(jobs(1_000)))[0]()
+        gc.freeze()  # or whichever side makes the most objects pays for scanning the libraries
         heading("Job", "Peer", *(f"{way}, {n:,}" for way in asked.through for n in asked.sizes), "Profile")
         for same in zip(*map(jobs, asked.sizes), strict=True):
             if not asked.pattern.search(same[0].name):

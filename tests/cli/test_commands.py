@@ -125,16 +125,23 @@ def test_a_server_gives_the_same_output(server, command):
     assert run(*command.split(), "--url", server.url).stdout == run(*command.split()).stdout
 
 
+def run_watching_imports(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "curvesmith", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    return done.stdout, {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
 def test_help_and_version_import_nothing_heavy():
-    done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "curvesmith", "--version"],
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert done.stdout == f"curvesmith {__version__}\n"
+    printed, imported = run_watching_imports("--version")
+    assert printed == f"curvesmith {__version__}\n"
     assert "typer" in imported and not imported & {"numpy", "httpx", "pydantic", "rich"}
+
+
+def test_a_remote_fit_of_a_small_file_imports_no_numerics(server):
+    printed, imported = run_watching_imports(
+        "fit", "examples/peak.csv", "-m", "gaussian", "--url", server.url
+    )
+    assert "center" in printed and not imported & {"numba", "scipy"}
 
 
 def test_weights_may_be_a_column():

@@ -16,7 +16,6 @@ from curvesmith.fitting.data.axis import Axis, is_dates
 from curvesmith.fitting.data.observations import Failures, Observations, rule_weights
 from curvesmith.fitting.data.outputs import stack
 from curvesmith.fitting.errors import (
-    FitError,
     InvalidRequest,
     Notice,
     OutsideDomain,
@@ -24,8 +23,6 @@ from curvesmith.fitting.errors import (
     quote,
     suggestion,
 )
-from curvesmith.fitting.formula.statements import read_statements
-from curvesmith.fitting.formula.tokens import Source
 
 Request = TypeVar("Request", bound=BaseModel)
 Found = TypeVar("Found")
@@ -92,20 +89,6 @@ def stacked_groups(
     if not groups:
         raise failures[0]
     return groups, failures
-
-
-def defined_names(model: Any, budget: Budget) -> frozenset[str]:
-    """What a model, as it was sent, offers as outputs. Its faults are left for the fit to tell."""
-    text = model.get("expression") if isinstance(model, dict) else model
-    if not isinstance(text, str) or len(text) > budget.limits.formula_length:
-        return frozenset()
-    try:
-        statements = read_statements(Source(text, ""))
-    except FitError:
-        return frozenset()
-    return frozenset(
-        "y" if each.kind == "result" else each.name for each in statements if each.kind != "function"
-    )
 
 
 def _weights_by_rule(rule: Any, sent: Observations, name: str) -> Floats:

@@ -10,7 +10,9 @@ import numpy as np
 
 from curvesmith.batching import LONGEST_LABEL, NO_LABEL
 from curvesmith.fitting.budget import Budget, require_at_most
-from curvesmith.fitting.errors import InvalidRequest, Notice, UnreadableTable, quote
+from curvesmith.fitting.errors import FitError, InvalidRequest, Notice, UnreadableTable, quote
+from curvesmith.fitting.formula.statements import read_statements
+from curvesmith.fitting.formula.tokens import Source
 from curvesmith.fitting.formula.writing import as_names
 from curvesmith.tables.column import Column
 from curvesmith.tables.defaults import default_x, default_y, require_x_is_meant, require_y_is_meant
@@ -210,3 +212,17 @@ def _is_relative(role: str, column: Column, chosen: Mapping[str, list[Column]]) 
 
 def _joined(arrays: list[Any]) -> Any:
     return np.concatenate(arrays) if arrays[1:] else arrays[0]
+
+
+def defined_names(model: Any, budget: Budget) -> frozenset[str]:
+    """What a model, as it was sent, offers as outputs. Its faults are left for the fit to tell."""
+    text = model.get("expression") if isinstance(model, dict) else model
+    if not isinstance(text, str) or len(text) > budget.limits.formula_length:
+        return frozenset()
+    try:
+        statements = read_statements(Source(text, ""))
+    except FitError:
+        return frozenset()
+    return frozenset(
+        "y" if each.kind == "result" else each.name for each in statements if each.kind != "function"
+    )

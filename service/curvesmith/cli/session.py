@@ -15,8 +15,7 @@ import numpy as np
 import orjson
 import typer
 
-from curvesmith.adapters.outputs import defined_names
-from curvesmith.adapters.selection import Selection, annotated, select, with_room_for_series
+from curvesmith.adapters.selection import Selection, annotated, defined_names, select, with_room_for_series
 from curvesmith.cli.options import Data, Form, Service
 from curvesmith.client import Client, CurvesmithError, Unauthorized, Unavailable
 from curvesmith.client.clients import BlockingCalls

@@ -44,8 +44,11 @@ class _FromJson:
     def read(cls, document: Json) -> Self:
         """Every field of the document becomes an attribute, whether the class names it or not."""
         record, known = object.__new__(cls), cls.__dataclass_fields__  # type: ignore[attr-defined]
-        vars(record).update(dict.fromkeys(known), **document)  # several times as quick as a frozen __init__
-        vars(record).update((name, as_records(document[name])) for name in document.keys() - known.keys())
+        fields = vars(record)  # several times as quick as a frozen __init__
+        fields.update(document)
+        if document.keys() != known.keys():
+            fields.update(dict.fromkeys(known.keys() - document.keys()))
+            fields.update({name: as_records(document[name]) for name in document.keys() - known.keys()})
         return record
 
 

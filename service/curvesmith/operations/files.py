@@ -4,8 +4,14 @@ import pickle
 from dataclasses import fields, replace
 from typing import Any
 
-from curvesmith.adapters.outputs import defined_names
-from curvesmith.adapters.selection import Selection, annotated, extent, select, with_room_for_series
+from curvesmith.adapters.selection import (
+    Selection,
+    annotated,
+    defined_names,
+    extent,
+    select,
+    with_room_for_series,
+)
 from curvesmith.documents import Dates
 from curvesmith.fitting.budget import Budget, require_at_most
 from curvesmith.fitting.errors import FitError, InvalidRequest, UnreadableTable

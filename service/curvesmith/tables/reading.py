@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,7 +24,6 @@ from curvesmith.tables.delimited import read_text
 from curvesmith.tables.grid import REDUCE, SPARE_LINES, Grid
 from curvesmith.tables.header import Header, header_cells, starts_with_header
 from curvesmith.tables.hints import Hints
-from curvesmith.tables.large import Sample
 from curvesmith.tables.names import find_name, line_listing, listing
 from curvesmith.tables.numbers import magnitude
 from curvesmith.tables.reshaping import turned, unrolled, with_settings
@@ -33,6 +32,9 @@ from curvesmith.tables.spectra import is_jcamp, read_jcamp
 from curvesmith.tables.table import Table
 from curvesmith.tables.totals import find_totals
 from curvesmith.tables.workbook import Workbook, is_workbook
+
+if TYPE_CHECKING:  # it imports numba, which a command with --url otherwise does without
+    from curvesmith.tables.large import Sample
 
 _GZIP, _PARQUET = b"\x1f\x8b", b"PAR1"
 _LARGE_BYTES = 1 << 19  # below this, importing Arrow can take longer than reading without it
@@ -131,6 +133,8 @@ def _large_table(data: bytes, hints: Hints, budget: Budget) -> Table | None:
     """A clean table whose layout shows at the ends of the file. Any other is read line by line."""
     if len(data) < _LARGE_BYTES or hints.table or hints.first_line or hints.last_line:
         return None
+    from curvesmith.tables.large import Sample
+
     if not (sample := Sample.of(data)):
         return None
     require_at_most(sample.omitted_lines, budget.limits.points + SPARE_LINES, "lines in its file", "/file")
@@ -141,7 +145,7 @@ def _large_table(data: bytes, hints: Hints, budget: Budget) -> Table | None:
 
 
 def _table_in(
-    grid: Grid, delimiter: str, hints: Hints, budget: Budget, sample: Sample | None = None
+    grid: Grid, delimiter: str, hints: Hints, budget: Budget, sample: "Sample | None" = None
 ) -> Table | None:
     if not (blocks := find_blocks(grid, budget)):
         return None

@@ -6,7 +6,7 @@ So a period must stand out of the spectrum around it, and terms are scored after
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -44,6 +44,7 @@ class Series:
     roots: Floats  # of the weights
     has_dates: bool
     budget: Budget
+    _scores: dict[object, float] = field(default_factory=dict)  # the choices ask for many again
 
     @staticmethod
     def of(sample: Sample, budget: Budget) -> "Series":
@@ -124,6 +125,11 @@ class Series:
         return _solve(self._design(periods, harmonics, degree))[0]
 
     def _score(self, periods: Sequence[float], harmonics: Sequence[int], degree: int) -> float:
+        if (key := (*periods, *harmonics, degree)) not in self._scores:
+            self._scores[key] = self._bic(periods, harmonics, degree)
+        return self._scores[key]
+
+    def _bic(self, periods: Sequence[float], harmonics: Sequence[int], degree: int) -> float:
         design, n = self._design(periods, harmonics, degree), len(self.x)
         residuals, rank = _solve(design)
         if n - rank < max(2, n / 4):
