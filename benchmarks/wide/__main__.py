@@ -17,7 +17,7 @@ from benchmarks.race import heading, row
 from benchmarks.stopwatch import seconds
 from benchmarks.wide.interfaces import PATHS, Action, peer_path, through_http, through_httpx, through_python
 from benchmarks.wide.jobs import jobs
-from benchmarks.wide.stages import stages_of
+from benchmarks.wide.stages import OneThread, stages_of
 from curvesmith.client import Client, CurvesmithError
 from curvesmith.local import HERE
 from tests.server import running_server
@@ -79,7 +79,8 @@ def main() -> None:
                         continue
                     cells.append(cell(spent, ratio))
                     least, worst = (ratio, job) if ratio < least else (least, worst)
-            row(job.name, job.peer_name, *cells, stages_of(through_python(HERE, worst)) if worst else "")
+            profile = stages_of(through_python(OneThread(), worst)) if worst else ""
+            row(job.name, job.peer_name, *cells, profile)
 
 
 if __name__ == "__main__":

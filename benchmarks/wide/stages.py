@@ -1,13 +1,14 @@
 """Where a call's time goes, from samples of its stack."""
 
 import signal
-import sys
-import threading
 import time
 import traceback
 from collections import Counter
 from collections.abc import Callable
-from types import FrameType
+
+from curvesmith.fitting.budget import Budget
+from curvesmith.local import InProcess
+from curvesmith.operations.routes import perform_here
 
 # A sample belongs to the first stage that has a file on its stack.
 STAGES = {
@@ -26,9 +27,11 @@ _INTERVAL = 2e-4
 _WORTH_NAMING = 0.15
 
 
-def stage_of(innermost: FrameType) -> str | None:
-    files = " ".join(frame.f_code.co_filename for frame, _ in traceback.walk_stack(innermost))
-    return next((name for name, parts in STAGES.items() if any(part in files for part in parts)), None)
+class OneThread(InProcess):
+    """Runs the parts of a large call in the thread that is sampled."""
+
+    def _on_all_cores(self, progress, parts):
+        return (perform_here(part, Budget(self._limits)) for part in parts)
 
 
 def stages_of(action: Callable[[], object], seconds: float = 0.3) -> str:
@@ -39,11 +42,11 @@ def stages_of(action: Callable[[], object], seconds: float = 0.3) -> str:
         nonlocal last
         signal.setitimer(signal.ITIMER_REAL, 0)
         waited = time.perf_counter() - last  # a kernel holds a signal back until it returns
-        # A large call runs in other threads, while this one waits.
-        others = [frame for ident, frame in sys._current_frames().items() if ident != threading.get_ident()]
-        stages = [stage for stage in map(stage_of, others) if stage] or [stage_of(innermost) or "request"]
-        for stage in stages:
-            spent[stage] += waited / len(stages)
+        files = " ".join(frame.f_code.co_filename for frame, _ in traceback.walk_stack(innermost))
+        stage = next(
+            (name for name, parts in STAGES.items() if any(part in files for part in parts)), "request"
+        )
+        spent[stage] += waited
         last = time.perf_counter()
         signal.setitimer(signal.ITIMER_REAL, _INTERVAL)
 

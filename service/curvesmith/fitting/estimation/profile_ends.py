@@ -116,13 +116,16 @@ class EndFinder:
     ) -> None:
         predictor, undetermined = self.problem.predictor, wanted & np.isnan(request.widths)
         each = self.count * pass_work(predictor, self.blocks) * wanted.shape[1] / 2
-        for part in blocks(len(rows) if np.count_nonzero(wanted) else 0, int(each / WORK_PER_CALL * 2**16)):
-            self.budget.spend(each * len(rows[part]), _REDUCE)
+        asking = np.flatnonzero(wanted.any(axis=1))
+        for part in blocks(len(asking), int(each / WORK_PER_CALL * 2**16)):
+            series = asking[part]
+            self.budget.spend(each * len(series), _REDUCE)
             find_bent(
-                tapes_for(predictor, self.blocks), self.blocks, self.count, self._shared, rows[part],
-                self.values, contiguous(self.factors), *self._bounds, self.quantities, request.rises[part],
-                is_stand_in, wanted[part],
+                tapes_for(predictor, self.blocks), self.blocks, self.count, self._shared, rows[series],
+                self.values, contiguous(self.factors), *self._bounds, self.quantities, request.rises[series],
+                is_stand_in, flags := wanted[series],
             )  # fmt: skip
+            wanted[series] = flags
         wanted |= undetermined
 
     def follow(self, tasks: Ints, starts: Floats, targets: Floats) -> Floats:

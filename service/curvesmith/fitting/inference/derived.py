@@ -51,6 +51,11 @@ class Derived:
         )
 
 
+@lru_cache(maxsize=256)
+def unlabelled(names: tuple[str, ...], fixed: frozenset[str], nodes: tuple[Node, ...]) -> Derived:
+    return Derived(names, fixed, {str(place): node for place, node in enumerate(nodes)})
+
+
 def derived_quantities(solution: Solution, asked: Mapping[str, str], budget: Budget) -> Derived:
     """The model's own, and those asked for."""
     if asked:

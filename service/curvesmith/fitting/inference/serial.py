@@ -19,7 +19,7 @@ from curvesmith.fitting.inference.autoregression import (
     posterior_of,
     sums_at,
 )
-from curvesmith.fitting.inference.derived import Derived
+from curvesmith.fitting.inference.derived import unlabelled
 from curvesmith.fitting.inference.result import Fit
 from curvesmith.fitting.likelihood import is_rounding, pattern_score
 from curvesmith.fitting.model import Profiler, ProfileRequest, Serial, Solution
@@ -276,9 +276,9 @@ class _WidenedProfiler(Profiler):
     def ends(self, request: ProfileRequest, budget: Budget) -> Floats:
         solution, count = self.solution, len(self.solution.names)
         assert solution.covariance is not None
-        nodes = {str(place): node for place, node in enumerate(request.quantities[count:])}
+        nodes = tuple(request.quantities[count:])
         slopes = (
-            Derived(solution.names, solution.fixed, nodes).evaluate(solution.estimates, budget)[1]
+            unlabelled(solution.names, solution.fixed, nodes).evaluate(solution.estimates, budget)[1]
             if nodes
             else np.eye(count)[None]
         )
