@@ -5,7 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from curvesmith.fitting.catalogue import MODELS
-from curvesmith.fitting.models.library import FAMILIES
+from curvesmith.fitting.models.library import ENTRIES_BY_FAMILY
 from curvesmith.fitting.models.library.aliases import ALIASES
 from curvesmith.fitting.models.library.model import EntryBased
 
@@ -65,7 +65,7 @@ def section(model: EntryBased) -> Iterator[str]:
 
 
 def page() -> str:
-    families = {family: [] for family in FAMILIES}
+    families = {family: [] for family in ENTRIES_BY_FAMILY}
     for name, model in MODELS.items():
         if issubclass(model, EntryBased):
             families[model.describe(name).family].append(model(type=name))

@@ -34,7 +34,7 @@ _SHAPE = re.compile(
 _NUMPY_SHAPE = re.compile(rb"9999-99-99([T ]99:99(:99(\.9{1,6})?)?Z?)?")
 _FIRST_DAY = np.datetime64("0001-01-01", "us")
 _MICROSECONDS = 1_000_000
-_DAY_SECONDS = 86_400
+DAY_SECONDS = 86_400
 _EPOCH_WEEKDAY = 3  # 1 January 1970 was a Thursday; Monday is 0
 _NOT_A_TIME = np.iinfo(np.int64).min
 
@@ -103,8 +103,8 @@ class _Digits:
         days, day_exists = self._days()
         time, time_exists = self._time_of_day()
         zone, zone_exists = self._seconds("zone_hour", "zone_minute", "zone_second")
-        exists = day_exists & time_exists & zone_exists & (zone < _DAY_SECONDS)
-        seconds = days * _DAY_SECONDS + (zone if self._fields["sign"] == b"-" else -zone)
+        exists = day_exists & time_exists & zone_exists & (zone < DAY_SECONDS)
+        seconds = days * DAY_SECONDS + (zone if self._fields["sign"] == b"-" else -zone)
         return np.where(exists, seconds * _MICROSECONDS + time, _NOT_A_TIME)
 
     def _number(self, *names: str, default: int = 0) -> Any:
@@ -143,7 +143,7 @@ class _Digits:
         unit = 1 if self._fields["second"] else 60 if self._fields["minute"] else 3600
         digits = len(self._fields["fraction"] or b"")
         time = seconds * _MICROSECONDS + self._number("fraction") * (unit * _MICROSECONDS) // 10**digits
-        return time, exists & ((self._number("hour") < 24) | (time == _DAY_SECONDS * _MICROSECONDS))
+        return time, exists & ((self._number("hour") < 24) | (time == DAY_SECONDS * _MICROSECONDS))
 
     def _seconds(self, *names: str) -> tuple[Any, Any]:
         """A leap second, 60, counts as the next minute's first, as in POSIX."""
@@ -168,7 +168,7 @@ def coarsest(instants: Instants) -> Instants:
         "us"
         if (ticks % _MICROSECONDS).any()
         else "s"
-        if (ticks % (_DAY_SECONDS * _MICROSECONDS)).any()
+        if (ticks % (DAY_SECONDS * _MICROSECONDS)).any()
         else "D"
     )
     return instants.astype(f"datetime64[{unit}]")

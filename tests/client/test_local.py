@@ -235,3 +235,13 @@ def test_exported_python_gives_the_curves_values(caller):
     assert caller.load_curve(fit.document).export("excel") == fit.export("excel")
     with pytest.raises(curvesmith.InvalidRequest):
         fit.export("cobol")
+
+
+def test_a_files_errors_are_converted_to_the_unit_of_its_readings():
+    volts, millivolts = (
+        curvesmith.fit_file(
+            f"x,y (V),sd ({unit})\n1,1,{sd}\n2,2.1,{sd}\n3,2.9,{sd}\n".encode(), "linear", sigma="sd"
+        )
+        for unit, sd in (("V", 0.05), ("mV", 50))
+    )
+    assert millivolts["slope"].stderr == pytest.approx(volts["slope"].stderr)

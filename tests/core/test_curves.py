@@ -52,7 +52,9 @@ def test_a_stored_curve_predicts_exactly_as_its_fit(request_, where):
     found = fit(**{"x": X, "y": Y} | request_, include=["curve"], predict=asked)
     again = answer("/v1/predict", curve=as_javascript_keeps_it(found["curve"]), **asked)
     assert again.pop("warnings", []) == [
-        each for each in found["warnings"] if each["code"] != "extrapolation"
+        {name: value for name, value in each.items() if name != "rows"}  # a curve has no rows
+        for each in found["warnings"]
+        if each["code"] != "extrapolation"
     ]
     assert again == found["predictions"]
 

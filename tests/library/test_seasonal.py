@@ -100,3 +100,12 @@ def test_a_row_that_is_pinned_by_its_weight_hides_no_season():
     x, weights = np.arange(200.0), np.r_[1e16, np.ones(199)]
     y = 0.1 * x + 5 * np.sin(2 * np.pi * x / 7) + np.r_[0, np.random.default_rng(0).normal(size=199)]
     assert fit(x=x, y=y, weights=weights, model="seasonal")["model"]["periods"] == [7]
+
+
+def test_two_years_of_months_show_their_season():
+    t = np.arange(24)
+    y = 100 + 0.5 * t + 5 * np.sin(np.pi * t / 6) + np.random.default_rng(2).normal(size=24)
+    model = fit(x=np.datetime_as_string(np.datetime64("2023-01-01", "M") + t, "D"), y=y, model="seasonal")[
+        "model"
+    ]
+    assert (model["periods"], model["trend"]) == ([365.2425], 1)

@@ -264,3 +264,77 @@ def test_errors_in_x_that_drift_as_those_in_y_do_leave_the_slope_unbiased():
     scores = (values(found)[0] - 2) / values(found, "stderr")[0]
     assert abs(scores.mean()) < 0.4
     assert scores.std() == pytest.approx(1, abs=0.25)
+
+
+def false_trends(x, series, **options):
+    found = answer("/v1/batch", x=x, y=series, model="linear", **options)
+    return np.mean(np.array(coefficients(found, "p_value")["slope"]) < 0.05)
+
+
+def as_dates(seconds):
+    return np.datetime_as_string(np.datetime64("2024-01-01T09:00:00") + np.asarray(seconds))
+
+
+def test_the_noise_of_single_readings_hides_no_drift():
+    series = drift(0.95, 1, (400, 500)) + np.random.default_rng(2).normal(0, 0.5, (400, 500))
+    assert 0.02 < false_trends(as_dates(np.arange(500) * 86_400), series) < 0.1
+
+
+def test_replicates_a_minute_apart_count_as_little_as_those_of_one_instant():
+    series = drift(0.8, 1, (400, 60)).repeat(3, axis=1) + np.random.default_rng(2).normal(0, 0.3, (400, 180))
+    seconds = (np.arange(60)[:, None] * 86_400 + np.arange(3) * 60).ravel()
+    assert 0.02 < false_trends(as_dates(seconds), series) < 0.1
+
+
+def test_a_drifting_series_gets_the_same_errors_in_a_batch():
+    x, series = as_dates(np.arange(300) * 86_400), np.random.default_rng(2).normal(0, 0.5, (3, 300))
+    series[1:] += [drift(0.95, 1, 300), drift(0.5, 3, 300)]
+    alone = [coefficients(fit(x=x, y=y, model="linear"), "ci")["slope"] for y in series]
+    assert_allclose(coefficients(answer("/v1/batch", x=x, y=series, model="linear"), "ci")["slope"], alone)
+
+
+def test_ar1_says_when_it_cannot_describe_the_drift():
+    y = drift(0.97, 1, 1000) + np.random.default_rng(2).normal(size=1000)
+    assert "poor_fit" in warning_codes(fit(x=np.arange(1000), y=y, model="linear", correlation="ar1"))
+
+
+@pytest.mark.parametrize("is_dated", [False, True])
+@pytest.mark.parametrize(
+    "weighting",
+    [
+        lambda y: {"weights": "1/y^2"},
+        lambda y: {"sigma": 0.02 * y},
+        lambda y: {"sigma": 0.05, "fit_scale": "log"},
+    ],
+)
+def test_weights_from_the_observed_y_make_up_no_correlation(weighting, is_dated):
+    series = (5 * np.exp(-DAYS[:30] / 10) + 1) * np.random.default_rng(0).normal(1, 0.02, (15, 30))
+    options = {"x": DATES[:30]} if is_dated else {"x": DAYS[:30], "correlation": "ar1"}
+    fits = [fit(y=y, model="a*exp(-k*x) + b", **options, **weighting(y)) for y in series]
+    assert max(each["noise"]["correlation"] for each in fits) < 0.8
+    assert np.median([coefficients(each)["b"] for each in fits]) == pytest.approx(1, abs=0.05)
+
+
+def test_a_shared_parameter_has_one_interval_under_correlation():
+    series = np.outer([1, 2], np.exp(-DAYS / 30)) + 0.02 * drift(0.6, 0, (2, 100))
+    for options in ({"x": DATES}, {"x": DAYS, "correlation": "ar1"}):
+        found = answer("/v1/batch", y=series, model="a*exp(-k*x) + b", shared=["k"], **options)
+        assert_allclose(*coefficients(found, "ci")["k"], rtol=1e-9)
+
+
+def test_errors_in_x_far_from_zero_give_the_same_slope():
+    request = {
+        "y": 0.3 * DAYS + drift(0.5, 0),
+        "model": "linear",
+        "x_sigma": 0.1,
+        "y_covariance": np.eye(100),
+    }
+    near, far = (coefficients(fit(x=DAYS + offset, **request))["slope"] for offset in (0, 1.7e9))
+    assert far == pytest.approx(near, rel=1e-6)
+
+
+def test_errors_in_x_as_large_as_the_spacing_leave_the_correlation_visible():
+    errors = drift(0.7, 0, (20, 2, 100))
+    options = {"model": "linear", "sigma": 1.5, "x_sigma": 1, "correlation": "ar1"}
+    fits = [fit(x=DAYS + in_x, y=2 * DAYS + 1.5 * in_y, **options) for in_x, in_y in errors]
+    assert np.mean([each["noise"]["correlation"] for each in fits]) > 0.45

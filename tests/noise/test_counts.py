@@ -1,11 +1,14 @@
 """Poisson and binomial fits against statsmodels' GLM, and against their definitions."""
 
+import numba
 import numpy as np
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy import stats
 
+from curvesmith.fitting.data.counts import variance_at
+from curvesmith.fitting.data.distributions import CODES, FAMILIES, deviance_of
 from tests.service import answer, coefficients, fit, refusal, warning_codes
 
 families, links = sm.families, sm.families.links
@@ -193,3 +196,21 @@ def test_a_mean_that_starts_from_zero_settles_and_stays_possible(options):
     assert not found["problems"]
     assert np.min(found["predictions"]["y"]) > -1e-6
     assert_allclose(np.sum(found["predictions"]["y"], axis=1), y.sum(axis=1), rtol=0.01)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_the_parts_of_a_distribution_agree(name):
+    """The deviance bends as 2/variance, and each slope is that of its function."""
+    family, code, mean, step = FAMILIES[name], CODES[name], 0.3, 1e-4
+    near = np.array([mean - step, mean + step])
+    bend = sum(kernel_deviance(code, mean, each) for each in near) / step**2
+    assert bend == pytest.approx(2 / variance_at(name, np.array([mean]))[0], rel=1e-5)
+    assert np.diff(variance_at(name, near)) / (2 * step) == pytest.approx(family.variance_slope(near).mean())
+    assert np.diff(family.link(near)) / (2 * step) == pytest.approx(family.link_slope(near).mean())
+    assert family.inverse_link(family.link(near)) == pytest.approx(near)
+    assert sum(variance_at(other, near)[0] == variance_at(name, near)[0] for other in FAMILIES) == 1
+
+
+@numba.njit
+def kernel_deviance(code, y, mean):
+    return deviance_of(code, y, mean)

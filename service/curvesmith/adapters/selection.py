@@ -18,7 +18,9 @@ from curvesmith.tables.column import Column
 from curvesmith.tables.defaults import default_x, default_y, require_x_is_meant, require_y_is_meant
 from curvesmith.tables.names import find_name, listing
 from curvesmith.tables.table import Table
+from curvesmith.tables.units import factor, is_unit
 
+_UNIT_IN_LABEL = re.compile(r"[(\[]([^()\[\]]+)[)\]]$")
 _MEASURED_BY = {"sigma": "y", "x_sigma": "x"}
 
 
@@ -155,6 +157,8 @@ def select(
     for role, (column, *_) in chosen.items():
         if _is_relative(role, column, chosen):
             chosen[role] = [column.assuming(f"was read as percentages of {_MEASURED_BY[role]}")]
+        elif role in _MEASURED_BY:
+            chosen[role] = [_in_unit_of(column, chosen[_MEASURED_BY[role]][0])]
     settled = {role: [column.settled() for column in columns] for role, columns in chosen.items()}
     return Selection(table, settled, rules, bool(_outputs_among(y, defined)))
 
@@ -208,6 +212,16 @@ def _is_relative(role: str, column: Column, chosen: Mapping[str, list[Column]]) 
         return False
     measured = chosen[_MEASURED_BY[role]][0]
     return measured.kind == "number" and not re.search("%|per ?cent|pct", measured.label, re.IGNORECASE)
+
+
+def _in_unit_of(errors: Column, measured: Column) -> Column:
+    given, wanted = (_UNIT_IN_LABEL.search(each.label) for each in (errors, measured))
+    if errors.kind != "number" or not (given and wanted and is_unit(given[1]) and is_unit(wanted[1])):
+        return errors
+    if (scale := factor(given[1], wanted[1])) in (1, None):
+        return errors
+    converted = replace(errors, values=errors.values * scale)
+    return converted.assuming(f"was converted from {given[1]} to {wanted[1]}")
 
 
 def _joined(arrays: list[Any]) -> Any:

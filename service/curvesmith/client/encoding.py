@@ -186,9 +186,7 @@ def _as_array(value: Any) -> NDArray[Any]:
 
 def _convert_array(array: NDArray[Any]) -> object:
     if array.dtype.kind == "m":
-        raise TypeError(
-            "Durations have no unit on the wire; divide them by one, such as np.timedelta64(1, 's')."
-        )
+        raise TypeError("Durations need a unit; divide them by one, such as np.timedelta64(1, 's').")
     if array.dtype.kind == "M":
         return np.where(np.isnat(array), None, np.datetime_as_string(array.astype("datetime64[us]"))).tolist()  # type: ignore[call-overload]
     if array.dtype.kind == "f" and array.ndim:

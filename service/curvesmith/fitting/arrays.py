@@ -19,6 +19,7 @@ Bounds: TypeAlias = tuple[float, float]
 UNBOUNDED: Bounds = (-np.inf, np.inf)
 EPSILON = float(np.finfo(np.float64).eps)
 BLOCK_NUMBERS = 1 << 16  # half a megabyte: temporaries stay in the processor's cache
+SIDES = np.array([-1.0, 1.0])  # of an interval
 
 
 def take_series(array: NDArray[Any], which: Ints | slice) -> NDArray[Any]:

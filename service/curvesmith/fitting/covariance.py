@@ -159,11 +159,11 @@ class StoredDenseCovariance(StoredCovariance):
     scales: tuple[float, ...] | None = option("The natural size of each coefficient's change.", None)
 
     def restore(self, coefficients: int) -> DenseCovariance:
-        factor = stored_matrix(self.factor, "the covariance")[None]
+        factor = stored_matrix(self.factor)[None]
         require_intact(factor.shape[1] == coefficients, "the covariance does not match the coefficients")
         if self.blind is None or self.scales is None:
             return DenseCovariance(factor)
-        null_space = stored_matrix(self.blind, "the covariance")[None]
+        null_space = stored_matrix(self.blind)[None]
         require_intact(
             null_space.shape[1] == len(self.scales) == coefficients, "the covariance is incomplete"
         )

@@ -28,6 +28,6 @@ def require_intact(condition: object, fault: str) -> None:
         )
 
 
-def stored_matrix(rows: tuple[tuple[float, ...], ...], name: str) -> Floats:
-    require_intact(len({len(row) for row in rows}) <= 1, f"{name} is not a matrix")
+def stored_matrix(rows: tuple[tuple[float, ...], ...]) -> Floats:
+    require_intact(len({len(row) for row in rows}) <= 1, "the covariance is not a matrix")
     return np.array(rows, np.float64) if rows else np.empty((0, 0))

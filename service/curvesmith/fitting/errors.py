@@ -82,6 +82,9 @@ class TimeLimit(FitError):
     code = "time_limit"
 
 
+FAULTS_OF_DATA = (TooFewPoints, OutsideDomain, NotConverged)  # the rest are faults of the request
+
+
 @dataclass(frozen=True)
 class Notice:
     """A warning: it explains a right answer, and never excuses a wrong one."""

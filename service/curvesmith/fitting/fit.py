@@ -14,12 +14,11 @@ from curvesmith.fitting.data.preparation import axis_from_least, prepare
 from curvesmith.fitting.data.sample import Sample
 from curvesmith.fitting.data.whitening import errors_of
 from curvesmith.fitting.errors import (
+    FAULTS_OF_DATA,
     FitError,
     InvalidRequest,
-    NotConverged,
     OriginTooFar,
     OutsideDomain,
-    TooFewPoints,
     UndefinedAtRows,
     Unresolvable,
 )
@@ -29,9 +28,9 @@ from curvesmith.fitting.inference.serial import (
     allowing_for_correlation,
     decorrelated,
     estimate_correlation,
-    faults_of_replicates,
     with_serial,
 )
+from curvesmith.fitting.inference.time_series import faults_of_replicates
 from curvesmith.fitting.model import Feature, Model, Solution
 from curvesmith.fitting.models.correlated_shifts import fit_with_shifts, needs_shifts
 from curvesmith.fitting.models.reweighting import fit_by_reweighting
@@ -39,7 +38,6 @@ from curvesmith.fitting.models.serial_choice import chosen_under_correlation
 from curvesmith.fitting.models.variance_weights import Fitter, fit_to_fixed_point
 from curvesmith.fitting.problem.loss import downweighted
 
-_FAULTS_OF_DATA = (TooFewPoints, OutsideDomain, NotConverged)  # the rest are faults of the request
 _VARIANCE_POWERS: dict[str | None, int] = {"1/fit": 1, "1/fit^2": 2}
 
 
@@ -156,10 +154,8 @@ def _with_outliers_found(
 def _fit_decorrelated(model: Model, plain: list[Fit], budget: Budget, failures: Failures) -> Iterator[Fit]:
     """Generalised least squares, with the correlation that the residuals of plain fits show."""
     method, serials = plain[0].method, estimate_correlation(plain, budget)
-    stacks = []
-    for fit, serial in zip(plain, serials, strict=True):
-        sample = replace(fit.rows.sample, weights=None) if method.weights_follow_fit else fit.rows.sample
-        stacks.append(replace(fit.rows, sample=decorrelated(sample, serial)))
+    pairs = zip(plain, serials, strict=True)
+    stacks = [replace(fit.rows, sample=decorrelated(fit, serial)) for fit, serial in pairs]
     if model.chooses_flexibility and len(plain) == 1:
         model = plain[0].solution.model
     for place, fit in enumerate(_fit_stacks(model, stacks, method, budget, failures)):
@@ -243,7 +239,7 @@ def fit_apart(
             rows = replace(rows, sample=final) if power else rows
         else:
             solution = shifting([sample], None)[0]
-    except _FAULTS_OF_DATA as fault:
+    except FAULTS_OF_DATA as fault:
         failures.update(dict.fromkeys(rows.sent.indices.tolist(), fault))
     except np.linalg.LinAlgError:
         if sample.series == 1:

@@ -12,6 +12,8 @@ from curvesmith.fitting.arrays import Flags, Floats
 from curvesmith.fitting.kernels import inline
 
 _NEGLIGIBLE = 1e-10  # residuals this small beside y are rounding, which has patterns of its own
+NORMAL_MEDIAN = 0.6745  # of |z|, for a standard normal z
+MEDIAN_SQUARE = NORMAL_MEDIAN**2
 
 
 def is_rounding(sums: Mapping[str, Floats]) -> Flags:

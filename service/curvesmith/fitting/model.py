@@ -92,11 +92,15 @@ class Serial:
     inflation: Floats  # of a typical coefficient's variance, where the fit itself ignores the correlation
     may_be_walk: Flags
     independent: Covariance | None = None  # in that case, the covariance before it was widened
+    still_drifts: Flags | None = None  # where the fit uses the correlation: whether that leaves slow drift
 
     def take(self, which: Ints) -> "Serial":
         arrays = self.correlation, self.inverse_dof, self.unit_variance, self.inflation
         correlation, inverse_dof, unit_variance, inflation = (each[which] for each in arrays)
-        return Serial(correlation, inverse_dof, unit_variance, inflation, self.may_be_walk[which])
+        drifts = None if self.still_drifts is None else self.still_drifts[which]
+        return Serial(
+            correlation, inverse_dof, unit_variance, inflation, self.may_be_walk[which], None, drifts
+        )
 
 
 class Model(Declared, ABC):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
+from scipy import special
 
 from curvesmith.fitting.arrays import Floats
 from curvesmith.fitting.budget import Budget
@@ -45,6 +46,11 @@ _MOST_THREADS = 4  # the lock is held for a quarter of the time
 _MOST_THREADED_ROWS = 50_000  # memory is declared for one fit at a time
 _FEW = 4  # parameters, as of one peak, which a sample could miss altogether
 
+_CHANCE = 0.005  # lower than for one model, since the winner is the best of many
+_ONLY_CHANCE = Notice(
+    "no_effect",
+    "The best of these models explains no more than the best would of pure noise. y may not depend on x.",
+)
 NO_MODEL_FITS = Notice(
     "poor_fit",
     "None of these models fits: even the best leaves a pattern in the residuals. "
@@ -170,7 +176,19 @@ def rank(models: Sequence[Model] | None, contest: Contest, budget: Budget) -> Ra
     notices = [flaw for fit, flaw in flawed if fit is best and flaw.code == "pole"]
     if any(notice.code == "poor_fit" for notice in (*best.solution.notices, *check(best))):
         notices.append(NO_MODEL_FITS)
+    if searching and _may_be_chance(best):
+        notices.append(_ONLY_CHANCE)
     return Ranking(ranked, skipped, tuple(notices))
+
+
+def _may_be_chance(best: Fit) -> bool:
+    """By an F test against a constant. A nonlinear model has had such a test of its own."""
+    sample, sums = best.rows.sample, best.sums
+    extra, dof = sums["rank"][0] - 1, sample.n - sums["rank"][0]
+    if not sample.is_plain or dof < 3 or any(each.code == "no_effect" for each in best.solution.notices):
+        return False
+    ratio = np.maximum(sums["ss_total"][0] / sums["ss_residual"][0] - 1, 0) * dof / extra
+    return bool(extra > 0 and special.fdtrc(extra, dof, ratio) > _CHANCE)
 
 
 def _fit_each(

@@ -29,6 +29,7 @@ from curvesmith.fitting.data.sample import OUTPUT, Sample
 from curvesmith.fitting.errors import InvalidRequest, Notice
 from curvesmith.fitting.fit import fit_series, overall_sums, require_support
 from curvesmith.fitting.inference.contrasts import Contrast, Quantities, against_reference, quantities_of
+from curvesmith.fitting.inference.pooling import check_pooling
 from curvesmith.fitting.inference.result import Fit, Method
 from curvesmith.operations.calls import Call, Reply, Split
 from curvesmith.operations.replies import json_reply, read_request
@@ -197,9 +198,12 @@ def _fit(job: _Job, budget: Budget) -> _Findings:
     whole = {}
     if outcome.fits and outcome.fits[0].pool:
         whole["overall"] = only(outcome.fits[0].metrics_from(overall_sums(outcome.fits)))
+        everyone = np.concatenate([stack.places for stack in stacks])
+        doubts = [(notice, everyone) for notice in check_pooling(outcome.fits)]
         if "tests" in (request.include or ()):
-            whole["tests"], doubts = tests_of_whole(outcome.fits, budget)
-            stacks[0].warnings.extend((notice.as_warning(), places) for notice, places in doubts)
+            whole["tests"], of_tests = tests_of_whole(outcome.fits, budget)
+            doubts += of_tests
+        stacks[0].warnings.extend((notice.as_warning(), places) for notice, places in doubts)
     return _Findings(stacks, outcome.failures, outcome.origin_too_far, whole, quantities)
 
 

@@ -55,8 +55,8 @@ def compare(call: Call, budget: Budget) -> Reply:
     )
 
 
-def rank_models(request: PointsRequest, models: list[Model] | None, budget: Budget) -> Ranking:
-    return rank(models, _contest(request, budget), budget)
+def rank_library(request: PointsRequest, budget: Budget) -> Ranking:
+    return rank(None, _contest(request, budget), budget)
 
 
 def _require_stated(models: list[Model]) -> None:

@@ -12,7 +12,7 @@ from curvesmith.fitting.inference.result import Fit
 from curvesmith.fitting.model import Model
 from curvesmith.fitting.models.formula import FormulaModel
 from curvesmith.operations.calls import Call, Reply
-from curvesmith.operations.compare import rank_models
+from curvesmith.operations.compare import rank_library
 from curvesmith.operations.replies import json_reply, read_request
 from curvesmith.schemas.requests import FitRequest, PointsRequest
 
@@ -35,7 +35,7 @@ def fit_model(request: PointsRequest, model: Model | str, budget: Budget) -> tup
             "/y",
         )
     if isinstance(model, str):
-        ranking = rank_models(request, None, budget)
+        ranking = rank_library(request, budget)
         return ranking.ranked[0].fit, ranking.notices
     sent = admitted_points(request, budget)
     require_support(model, features_of(request))

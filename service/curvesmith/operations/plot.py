@@ -23,11 +23,10 @@ from curvesmith.fitting.data.distributions import FAMILIES
 from curvesmith.fitting.data.observations import Rows
 from curvesmith.fitting.data.outputs import sent_of
 from curvesmith.fitting.errors import (
+    FAULTS_OF_DATA,
     FitError,
     InvalidRequest,
-    NotConverged,
     OutsideDomain,
-    TooFewPoints,
 )
 from curvesmith.fitting.inference.outputs import OutputFit
 from curvesmith.fitting.inference.result import Fit
@@ -50,7 +49,6 @@ _MOST_PIXELS = 12_000_000
 _MOST_SERIES = 400  # a plate of 384 wells
 _MOST_WITH_BANDS = 6  # series; more bands would hide each other
 _PANEL_WORK, _SERIES_WORK, _POINT_WORK, _POINT_BYTES = 5e7, 3e6, 150, 50
-_FAULTS_OF_DATA = (TooFewPoints, OutsideDomain, NotConverged)
 _ROOM_AFTER_BREAK = 0.08  # of a log axis, before the least x above 0
 _HUGE = 1e300
 
@@ -172,7 +170,7 @@ def _fit(request: AnyPlotRequest, model: Any, budget: Budget) -> Outcome:
     if not isinstance(request, BatchPlotRequest):
         try:
             fit, notices = fit_model(request, model, budget)
-        except _FAULTS_OF_DATA as fault:
+        except FAULTS_OF_DATA as fault:
             return Outcome(model, failures={0: fault})
         return Outcome(model, fits=[fit], notices=notices)
     fits, failures, names = fit_whole(request.model_copy(update={"model": model}), budget)

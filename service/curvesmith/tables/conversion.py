@@ -23,7 +23,7 @@ from curvesmith.tables.dates import from_compact, from_months, from_serial
 from curvesmith.tables.decimals import Numerals, decimal_mark, in_one_unit
 from curvesmith.tables.hints import Hints
 from curvesmith.tables.names import line_listing
-from curvesmith.tables.numbers import FLAG, magnitude
+from curvesmith.tables.numbers import FLAG, UNCERTAINTY, magnitude
 from curvesmith.tables.sentinels import declared_codes, evident_codes
 from curvesmith.tables.source import Source
 from curvesmith.tables.times import past_midnight, read_dates, read_times
@@ -74,7 +74,7 @@ class Converter:
                 is_filled = source.where([kind not in EMPTY + MISSING for kind in source.kinds])
                 column = self._reporting(column, is_filled & np.isnan(column.values))
             columns[at] = self._as_dates_if_meant(self._without_codes(column)) if kind == NUMBER else column
-        return [past_midnight(column) if column.kind == "time" else column for column in columns]
+        return [past_midnight(column, columns) if column.kind == "time" else column for column in columns]
 
     def _numbers(self, column: Column, numerals: Numerals, marks_in_file: set[str]) -> Column:
         mark = self.hints.decimal or decimal_mark(numerals, marks_in_file, self.delimiter)
@@ -92,6 +92,8 @@ class Converter:
         if any(flagged := [bool(FLAG.search(shape)) for shape in numerals.source.shapes]):
             lines = line_listing(self.lines[numerals.source.where(flagged)])
             column = column.assuming(f"has a flag after its value on {lines}; such values were kept")
+        if any(map(UNCERTAINTY.search, numerals.source.shapes)):
+            column = column.assuming("has uncertainties in its cells; to use them, give them a column")
         if not self.hints.decimal and not marks_in_file:
             for doubted in numerals.ambiguous_marks() & ({",", "."} if self.delimiter == ";" else {","}):
                 role = "the decimal mark" if mark == doubted else "a thousands separator"

@@ -109,7 +109,13 @@ def in_one_unit(column: Column, numerals: Numerals) -> Column:
     if not (SUFFIXES.keys() >= set(suffixes) and (tally[""] or suffixes[1:] or suffixes == ["k"])):
         unit = max(tally, key=tally.__getitem__)
         values = scaled({each: factor(each, unit) or np.nan for each in suffixes})  # 5 kg among volts is bad
-        return replace(column, values=values, unit=column.unit or unit)
+        column = replace(column, values=values, unit=column.unit or unit)
+        is_mixed = any(factor(each, unit) not in (1, None) for each in suffixes)
+        return (
+            column.assuming(f"has values in several units, and all were converted to {unit}")
+            if is_mixed
+            else column
+        )
     multiples = {suffix: 10.0 ** SUFFIXES[suffix] for suffix in suffixes}
     readings = [multiples, *([multiples | {"m": 1e6}] if "m" in suffixes else [])]
     readings += [{}] if tally[""] and not suffixes[1:] else []  # 310K may be kelvins

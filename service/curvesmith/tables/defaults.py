@@ -102,7 +102,8 @@ def default_y(free: list[Column], x: Column, *, every: bool) -> list[Column]:
         first = first.assuming(f"was fitted together with its replicates {listing([c.name for c in others])}")
     if unused := [c.name for c in readings if c not in chosen and not c.is_called(_UNCERTAINTY_NAME)]:
         advice = "set y to choose another, or to each of several replicates, or fit them all in a batch"
-        first = first.assuming(f"was fitted, and not {listing(unused)}; {advice}", "columns_unused")
+        fitted = "was fitted with its replicates" if others else "was fitted"
+        first = first.assuming(f"{fitted}, and not {listing(unused)}; {advice}", "columns_unused")
     return [first, *others]
 
 

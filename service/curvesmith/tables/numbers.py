@@ -11,10 +11,11 @@ from curvesmith.tables.units import CURRENCY, MULTIPLES, SUFFIXES, factor, is_un
 PLAIN = re.compile(r" *[-+]?(?:9+\.?9*|\.9+)(?:[eE][-+]?9+)? *")  # the shapes that C reads as they stand
 
 _TYPOGRAPHY = str.maketrans("−–－＋．，’\u00a0\u202f\u2009", "---+.,'   ")
+UNCERTAINTY = re.compile(r"(?<=[\d.])(?:\(\d\d?\)| ?(?:±|\+/-) ?[\d.,]+)")
 _NUMBER = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+]?) ?(?P<currency>{CURRENCY})? ?(?P<late_sign>-?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?:[eEdD](?P<exponent>[-+]?\d+))?"
-    r"(?:\(\d\d?\)| ?(?:±|\+/-) ?[\d.,]+)?"  # an uncertainty
+    rf"(?:{UNCERTAINTY.pattern})?"
     r"(?P<last_sign>-?) ?(?P<unit>[^\d\s#()][^#()]*?)??(?(open)\))(?:\s+#.*)?"
 )
 FLAG = re.compile(r"(?<=\d)(?:[#*†]+| [bcepr]{1,3}| ?\([a-z]\))\s*$")  # estimated, provisional and so on

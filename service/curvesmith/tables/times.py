@@ -7,7 +7,7 @@ import numpy as np
 
 from curvesmith.fitting.arrays import Floats, Ints
 from curvesmith.fitting.errors import quote
-from curvesmith.iso8601 import Instants, is_iso, read_iso
+from curvesmith.iso8601 import DAY_SECONDS, Instants, is_iso, read_iso
 from curvesmith.tables.cells import CLOCK, DATE
 from curvesmith.tables.column import Column, is_in_order
 from curvesmith.tables.dates import Fields, after, century_pivot
@@ -15,11 +15,12 @@ from curvesmith.tables.names import listing
 from curvesmith.tables.source import Source
 
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+_DAY_NAME = r"(?:.*\W|week)?(?:day|date|datum|tag|jour|d[ií]a)(?:\W.*)?"
+_ELAPSED_NAME = r".*(?:elapsed|duration|dauer|durée|run ?time).*"
 _CLOCK_NAMES = {"m:s": r".*\bm(?:m|in)?:s(?:s|ec)?\b.*", "h:m": r".*\bh(?:h|r)?:m(?:m|in)?\b.*|hours?"}
 _STOPWATCH = re.compile(r"99:99[.,]9")  # all that Excel saves of a time with a fraction of a second
 _SEASON = re.compile(r"\s*\d\d(\d\d)[-/](\d\d)\s*")
 _HOUR_SECONDS = 3_600
-_DAY_SECONDS = 86_400
 _EVEN = 4  # the longest step over the usual one, in a series that pauses for weekends
 _FAR_MORE_UNEVEN = 10  # swapping day and month turns a step of one day into one of thirty
 
@@ -52,7 +53,7 @@ def read_dates(column: Column, source: Source, times: Column | None, order: str 
 
     orders = [order] if order in _ORDER_NAMES else sorted({o for fields, _ in groups for o in fields.orders})
     readings = {order: read(order) for order in orders or ["ymd"]}
-    if times and not (times.values > _DAY_SECONDS).any() and all(map(_are_days, readings.values())):
+    if times and not (times.values > DAY_SECONDS).any() and all(map(_are_days, readings.values())):
         readings = {order: after(days, times.values) for order, days in readings.items()}
         column = column.assuming(f"was given the times of day in {quote(times.name)}")
     best, *rivals = _surviving(readings, {order for fields, _ in groups for order in fields.usual_orders})
@@ -150,14 +151,37 @@ def read_times(column: Column, source: Source, clock: str | None, *, has_day: bo
     return replace(column, values=seconds).assuming(f"was read as {spelt}, and counted in seconds")
 
 
-def past_midnight(times: Column) -> Column:
-    return replace(times, values=_unwrapped(times.values, _DAY_SECONDS, _DAY_SECONDS / 2))
+def past_midnight(times: Column, beside: list[Column]) -> Column:
+    """Times that fall back by over half a day run on into the next, unless a new series begins there."""
+    present = np.flatnonzero(~np.isnan(times.values))
+    seconds = times.values[present]
+    if not (falls := np.diff(seconds) < 0).any():
+        return times
+    restarts = np.zeros(len(falls), bool)
+    for other in beside:
+        if other.kind in ("text", "number") and not other.is_called(_DAY_NAME):
+            changes = other.values[present[1:]] != other.values[present[:-1]]
+            restarts |= changes & (not (changes & ~falls).any())
+    runs = np.split(seconds, np.flatnonzero(restarts) + 1)
+    continued = np.concatenate([_unwrapped(run, DAY_SECONDS, DAY_SECONDS / 2) for run in runs])
+    if (continued == seconds).all():
+        return times
+    laps = np.split(seconds, np.flatnonzero(falls) + 1)
+    if times.is_called(_ELAPSED_NAME) and all(np.array_equal(lap, laps[0]) for lap in laps):
+        return times.asking(
+            "goes through the same times again, which could be further days or further runs. Write hours "
+            "past 24:00 for days, or add a column that names each run",
+            "file",
+        )
+    values = times.values.copy()
+    values[present] = continued
+    return replace(times, values=values).assuming("runs on past midnight, and gains a day each time")
 
 
 def _are_times_of_day(seconds: Floats) -> bool:
     """A count from 0:00 that stops before noon, or one that passes 24:00, is a duration in unknown units."""
     first, latest = seconds[np.isfinite(seconds).argmax()], np.fmax.reduce(seconds)
-    return bool(latest <= _DAY_SECONDS and (first >= _HOUR_SECONDS or latest >= _DAY_SECONDS / 2))
+    return bool(latest <= DAY_SECONDS and (first >= _HOUR_SECONDS or latest >= DAY_SECONDS / 2))
 
 
 def _unwrapped(seconds: Floats, period: int, longest_step: float) -> Floats:

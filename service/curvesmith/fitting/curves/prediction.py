@@ -90,23 +90,27 @@ def band(fitted: FittedCurve, y: Floats, of_curve: Floats, of_reading: Floats | 
         fitted.uncertainty.quantile(fitted.confidence)[:, None],
         fitted.uncertainty.distribution,
     )
-    reach = np.sqrt(of_curve if of_reading is None else of_curve + of_reading) * quantile
+    half_width = np.sqrt(of_curve if of_reading is None else of_curve + of_reading) * quantile
     if distribution != "normal":
         if of_reading is None or not of_reading.any():
-            return _band_of_mean(distribution, y, reach)
-        return _band_of_count(distribution, y, reach, of_reading, quantile)
-    return (y * np.exp(-reach), y * np.exp(reach)) if fitted.uncertainty.log_scale else (y - reach, y + reach)
+            return _band_of_mean(distribution, y, half_width)
+        return _band_of_count(distribution, y, half_width, of_reading, quantile)
+    return (
+        (y * np.exp(-half_width), y * np.exp(half_width))
+        if fitted.uncertainty.log_scale
+        else (y - half_width, y + half_width)
+    )
 
 
-def _band_of_mean(distribution: Distribution, y: Floats, reach: Floats) -> Band:
+def _band_of_mean(distribution: Distribution, y: Floats, half_width: Floats) -> Band:
     """Symmetric in the log or the logit, as a GLM's is."""
     means = possible_means(distribution, y)
     family = FAMILIES[distribution]
     lower, upper = (
-        family.inverse_link(family.link(means) + side * reach / variance_at(distribution, means))
+        family.inverse_link(family.link(means) + side * half_width * family.link_slope(means))
         for side in (-1, 1)
     )
-    most = _MOST_STRETCH * reach
+    most = _MOST_STRETCH * half_width
     # The curve itself may lie beyond the least mean that is told apart from 0.
     inside = y.clip(0, family.highest_mean)
     return np.minimum(np.maximum(lower, means - most), inside), np.maximum(
@@ -115,14 +119,14 @@ def _band_of_mean(distribution: Distribution, y: Floats, reach: Floats) -> Band:
 
 
 def _band_of_count(
-    distribution: Distribution, y: Floats, reach: Floats, of_reading: Floats, quantile: Floats
+    distribution: Distribution, y: Floats, half_width: Floats, of_reading: Floats, quantile: Floats
 ) -> Band:
     """The quantiles of a skewed reading (Cornish and Fisher), with half a count more on each side."""
     means, family = possible_means(distribution, y), FAMILIES[distribution]
     count = of_reading / variance_at(distribution, means)
     skew = (quantile**2 - 1) / 6 * count * family.variance_slope(means)
-    middle, reach = means + np.clip(skew, -reach / 2, reach / 2), reach + count / 2
-    return np.maximum(middle - reach, 0), np.minimum(middle + reach, family.highest_mean)
+    middle, half_width = means + np.clip(skew, -half_width / 2, half_width / 2), half_width + count / 2
+    return np.maximum(middle - half_width, 0), np.minimum(middle + half_width, family.highest_mean)
 
 
 def beyond_the_data(indices: Ints) -> OutsideDomain:

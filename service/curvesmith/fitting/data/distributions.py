@@ -1,4 +1,4 @@
-"""The distributions of y other than the normal: all that is particular to each.
+"""The distributions of counts: all that is particular to each. Their variance follows from the mean alone.
 
 To add one, name it in `Distribution`, give it a branch in `variance_of` and `deviance_of`, and list it in
 `FAMILIES`. As in a GLM, a weight divides the variance; a proportion's weight is its number of trials.
@@ -48,6 +48,7 @@ class Family:
     highest_mean: float
     variance_slope: Callable[[Floats], Floats]  # in the mean, which gives the skewness
     link: Callable[[Floats], Floats]  # the scale on which a band is symmetric
+    link_slope: Callable[[Floats], Floats]
     inverse_link: Callable[[Floats], Floats]
     saturated: Callable[[Floats, Floats], Floats]  # the log likelihood of y at the mean y, given the weights
     violations: Callable[[Floats, Floats | None], Iterator[Violation]]  # of y with its weights
@@ -86,6 +87,7 @@ FAMILIES: dict[Distribution, Family] = {
         math.inf,
         np.ones_like,
         np.log,
+        np.reciprocal,
         np.exp,
         lambda y, exposures: _at_own_mean(y * exposures),
         _impossible_counts,
@@ -95,6 +97,7 @@ FAMILIES: dict[Distribution, Family] = {
         1.0,
         lambda means: 1 - 2 * means,
         special.logit,
+        lambda means: 1 / (means * (1 - means)),
         special.expit,
         _saturated_binomial,
         _impossible_events,

@@ -56,7 +56,7 @@ def prepare(sent: Observations, how: Preparation, axis: Axis, failures: Failures
         raise InvalidRequest(
             'correlation "ar1" follows the distance in a single x; send one column.', "/correlation"
         )
-    sent = _with_weights(sent, how)
+    sent = _with_weights(sent)
     used, dropped = _usable(sent, x, how.fit_range, axis)
     if used is None or len(used) == 1:
         yield from _checked(sent, x, used, dropped, how, axis, failures)
@@ -68,7 +68,7 @@ def prepare(sent: Observations, how: Preparation, axis: Axis, failures: Failures
         yield from _checked(sent.take(which), take_series(x, which), used[which], lost, how, axis, failures)
 
 
-def _with_weights(sent: Observations, how: Preparation) -> Observations:
+def _with_weights(sent: Observations) -> Observations:
     if sent.y_covariance is not None:
         return replace(sent, sigma=whitening.errors_of(sent.y_covariance))
     if sent.trials is None:

@@ -18,6 +18,7 @@ from curvesmith.fitting.problem.blocks import by_variable
 from curvesmith.fitting.solvers.levenberg_marquardt import CAUTIOUS_DAMPING
 from curvesmith.fitting.solvers.minimize import minimize
 from curvesmith.fitting.starts.equivalents import SAME_CURVE, Equivalence
+from curvesmith.fitting.starts.multistart import RIVAL_VARIANCES
 from curvesmith.fitting.starts.plan import Plan
 from curvesmith.fitting.starts.points import Points
 from curvesmith.fitting.starts.search import search, search_locally
@@ -26,9 +27,6 @@ from curvesmith.fitting.starts.steep_rates import cap_rates
 from curvesmith.fitting.starts.strategies.sample import MOST_CANDIDATES, fresh_starts
 from curvesmith.fitting.starts.thinning import FEW_FOR_WAVES, thin
 
-_RIVAL_VARIANCES = (
-    60.0  # above the best cost, up to which an optimum is kept: t² at 99.9% on 4 degrees of freedom
-)
 _LARGEST_LOG = 150.0  # e to this power can be squared, and so can its inverse
 _GUESSES = 3  # optima of the Gaussian approximation that start the exact search
 _NO_ORIGIN = np.zeros((1, 1, 1))
@@ -207,7 +205,7 @@ def _under_exact_noise(
 
 def _rivals(state: SearchState, keep_all: bool) -> tuple[Ints, Floats]:
     ranks = state.pool.ranks
-    limit = np.inf if keep_all else ranks[:, :1] * (1 + _RIVAL_VARIANCES / max(state.spare, 1))
+    limit = np.inf if keep_all else ranks[:, :1] * (1 + RIVAL_VARIANCES / max(state.spare, 1))
     owners, places = (ranks[:, 1:] < limit).nonzero()
     return owners, state.pool.values[owners, places + 1]
 

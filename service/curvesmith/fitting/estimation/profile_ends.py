@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Flags, Floats, Ints, blocks
+from curvesmith.fitting.arrays import SIDES, Flags, Floats, Ints, blocks
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.estimation.formulation import Formulation
 from curvesmith.fitting.formula.interpreter import evaluate
@@ -22,7 +22,6 @@ _STEPS_TO_AN_END = 20
 _MOST_AUTOMATIC_WORK = 2e9  # for one problem's profiles that nobody asked for
 _AGREEMENT = 0.02  # of the rise, which is a hundredth of the distance to an end
 _ALONG = np.linspace(-1, 1, 9)  # shares of the way to an end
-SIDES = np.array([-1.0, 1.0])
 
 
 @dataclass(frozen=True)

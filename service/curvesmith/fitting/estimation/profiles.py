@@ -6,12 +6,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from curvesmith.fitting.arrays import Flags, Floats, Ints
+from curvesmith.fitting.arrays import SIDES, Flags, Floats, Ints
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.data.sample import Sample
 from curvesmith.fitting.estimation.formulation import Formulation
 from curvesmith.fitting.estimation.optimum import best_candidates, find_optimum
-from curvesmith.fitting.estimation.profile_ends import SIDES, EndFinder
+from curvesmith.fitting.estimation.profile_ends import EndFinder
 from curvesmith.fitting.formula.derivatives import differentiate
 from curvesmith.fitting.formula.interpreter import evaluate
 from curvesmith.fitting.formula.tape import Tape, joined

@@ -16,6 +16,7 @@ from curvesmith.fitting.formula.discontinuities import switch_argument, switches
 from curvesmith.fitting.formula.ode.states import ROUGH, state_nodes, with_accuracy
 from curvesmith.fitting.formula.tape import Tape
 from curvesmith.fitting.formula.tree import ONE, substitute
+from curvesmith.fitting.likelihood import MEDIAN_SQUARE
 from curvesmith.fitting.problem.blocks import by_variable
 from curvesmith.fitting.solvers.minimize import Optimum
 
@@ -27,7 +28,6 @@ TOO_FAR = (
 _CHANCE = 0.01  # how often pure noise passes for an effect
 _LEAST_DOF_FOR_EFFECT = 3  # with fewer, even a fit that is right to a few percent would not pass
 _LEAST_DOF_FOR_SEARCH_TEST = 10
-_MEDIAN_SQUARE = 0.455  # of a standard normal value
 _MOST_NEAR = 1024  # points looked at beside a jump
 _DOMAIN_TRIALS = 64
 
@@ -176,7 +176,7 @@ def wrong_side_notices(problem: Formulation, sample: Sample, end: Optimum) -> It
             (sample.y - side) ** 2 * (1 if sample.weights is None else sample.weights) for side in sides
         )
         # The median ignores such points. Noise alone reaches about 2·ln n variances.
-        limit = (4 * np.log(n) + 25) * np.median(own, axis=1) / _MEDIAN_SQUARE + 1e4 * end.rounding**2
+        limit = (4 * np.log(n) + 25) * np.median(own, axis=1) / MEDIAN_SQUARE + 1e4 * end.rounding**2
         nearest = np.argpartition(np.abs(argument), count - 1, axis=1)[:, :count]
         behind |= np.take_along_axis((own > limit[:, None]) & (other < own / 9), nearest, axis=1).any(axis=1)
     if behind.any():

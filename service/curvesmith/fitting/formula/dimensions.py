@@ -9,21 +9,10 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.formula.functions import KEEP_DIMENSION, ROOT_POWERS
 from curvesmith.fitting.formula.tree import ONE, ZERO, Node, apply, number, symbol, walk, without_limits
 
-_ALIKE = (
-    "+",
-    "-",
-    "negate",
-    "abs",
-    "min",
-    "max",
-    "hypot",
-    "mod",
-    "if",
-)  # operands and result have one dimension
 _RATIOS = ("atan2", "sign", "step", "<", "<=")  # the operands have one, and the result has none
-_ROOTS = {"sqrt": 1 / 2, "cbrt": 1 / 3}
 
 
 def natural_sizes(
@@ -61,16 +50,16 @@ def _equations(roots: Sequence[Node], symbols: dict[Node, Floats], level: Node) 
             found.setdefault(node, none + np.nan if node is ZERO else none)
         elif operation in ("*", "/"):
             found[node] = inner[0] + inner[1] if operation == "*" else inner[0] - inner[1]
-        elif operation in _ROOTS:
-            found[node] = inner[0] * _ROOTS[operation]
+        elif operation in ROOT_POWERS:
+            found[node] = inner[0] * ROOT_POWERS[operation]
         elif operation == "^":
             equations.append(inner[1])
             exponent = node.operands[1]
             found[node] = np.where(inner[0], inner[0] * (exponent.value if exponent.is_number else np.nan), 0)
-        elif operation in (*_ALIKE, *_RATIOS, "voigt"):
+        elif operation in (*KEEP_DIMENSION, *_RATIOS, "voigt"):
             first = next((each for each in inner if np.isfinite(each).all()), inner[0])
             equations += [each - first for each in inner]
-            found[node] = first if operation in _ALIKE else none if operation in _RATIOS else -first
+            found[node] = first if operation in KEEP_DIMENSION else none if operation in _RATIOS else -first
         else:
             equations += inner
             found[node] = none

@@ -12,7 +12,7 @@ import numpy as np
 
 from curvesmith.fitting.arrays import Floats
 from curvesmith.fitting.formula.formula import Formula
-from curvesmith.fitting.formula.singularities import series_about
+from curvesmith.fitting.formula.singularities import series_at_zero
 from curvesmith.fitting.formula.tree import (
     ZERO,
     Node,
@@ -51,7 +51,7 @@ def _showing_nan(root: Node) -> Node:
 
 
 def _derivative_of_series(root: Node, variable: str, order: int) -> Node | None:
-    series = series_about(root, variable, 0, order)
+    series = series_at_zero(root, variable, order)
     if series is None:
         return None
     powers = [power for power in series.terms if power <= order]

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from curvesmith.fitting.formula import instructions as op
 
 ARGUMENTS = ("u", "v", "w", "n", "k")
+KEEP_DIMENSION = ("+", "-", "negate", "abs", "min", "max", "hypot", "mod", "if")  # that of their operands
+ROOT_POWERS = {"sqrt": 1 / 2, "cbrt": 1 / 3}
 
 
 @dataclass(frozen=True)

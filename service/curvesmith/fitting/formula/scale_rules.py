@@ -15,6 +15,7 @@ from random import Random
 from typing import Literal
 
 from curvesmith.fitting.formula.dimensions import natural_sizes
+from curvesmith.fitting.formula.functions import ROOT_POWERS
 from curvesmith.fitting.formula.tree import ONE, ZERO, Node, apply, number, substitute, symbol, terms, walk
 
 SCALE, LEVEL = symbol("#scale"), symbol("#level")  # the level is y
@@ -44,11 +45,10 @@ _LEEWAY = 0.5  # the penalty that the second answer may overlook; it doubles wit
 _MOST_OCCURRENCES = 6
 _SUMS = ("+", "-", "negate")
 _WAVES = ("sin", "cos", "tan", "sec", "csc", "cot", "sinc", "j0", "j1")
-_ROOTS = {"sqrt": 0.5, "cbrt": 1 / 3}
 _LOGARITHMS = {"log": number(2.718281828459045), "log10": number(10), "log2": number(2)}
 _SWITCHES = ("min", "max", "<", "<=")
 _COMPARISONS = (*_SWITCHES, "atan2", "hypot", "voigt")
-_KEEP_UNIT = (*_SUMS, *_ROOTS, "*", "/", "abs", "min", "max", "hypot", "voigt")
+_KEEP_UNIT = (*_SUMS, *ROOT_POWERS, "*", "/", "abs", "min", "max", "hypot", "voigt")
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,7 @@ def _must_not_vanish(path: Path) -> bool:
         if node.operation == "^" and side == 0:
             if not (_is_whole(exponent) and exponent.value > 0):
                 return True
-        elif (node.operation, side) == ("/", 1) or node.operation in (*_ROOTS, *_LOGARITHMS):
+        elif (node.operation, side) == ("/", 1) or node.operation in (*ROOT_POWERS, *_LOGARITHMS):
             return True
         elif node.operation not in ("*", "/", "negate"):
             break
@@ -202,8 +202,8 @@ class _RuleFinder:
                 term.unit /= self._known(term, other)
             elif operation == "/":
                 term.rescale(self._known(term, other) / term.unit, ONE / SCALE)
-            elif operation in _ROOTS:
-                term.raise_to(number(_ROOTS[operation]))
+            elif operation in ROOT_POWERS:
+                term.raise_to(number(ROOT_POWERS[operation]))
             elif operation == "^" and side == 0 and not self._varies(other):
                 term.raise_to(self._known(term, other))
             elif operation == "^" and side == 0 and not self._varies(term.unit):

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from curvesmith.fitting.formula.derivatives import differentiate
+from curvesmith.fitting.formula.functions import ROOT_POWERS
 from curvesmith.fitting.formula.tree import Node, apply, number, symbol, walk
 
 _CANCELLED = 1e-13  # a sum this small beside its terms is their rounding error
@@ -27,7 +28,6 @@ _KNOWN_VALUES = {
 }
 _SMOOTH = frozenset(name for name, _ in _KNOWN_VALUES)
 _RECIPROCALS = {"cot": "tan", "coth": "tanh", "csc": "sin", "csch": "sinh"}
-_ROOTS = {"sqrt": 1 / 2, "cbrt": 1 / 3}
 _LOGARITHMS = {"log": 1.0, "log10": 1 / math.log(10), "log2": 1 / math.log(2)}
 
 
@@ -136,8 +136,8 @@ class Expander:
                 return self._power(first, power)
             case "^" if self._leading(first)[0] == 0:
                 return self._compose("exp", self._multiply(last, self._compose("log", first)))
-        if operation in _ROOTS:
-            return self._power(first, _ROOTS[operation])
+        if operation in ROOT_POWERS:
+            return self._power(first, ROOT_POWERS[operation])
         if operation in _RECIPROCALS:
             return self._power(self._compose(_RECIPROCALS[operation], first), -1)
         if operation in _LOGARITHMS and (order := self._leading(first)[0]):
@@ -243,8 +243,8 @@ def _apply(operation: str, operands: Sequence[Coefficient]) -> Coefficient:
             return first * last**-1
         case "^":
             return first**last.probe
-    if operation in _ROOTS:
-        return first ** _ROOTS[operation]
+    if operation in ROOT_POWERS:
+        return first ** ROOT_POWERS[operation]
     if (operation, first.probe) in _KNOWN_VALUES:
         return constant(_KNOWN_VALUES[operation, first.probe])
     node = apply(operation, *(operand.node for operand in operands))

@@ -59,10 +59,10 @@ class Limiter:
         return root
 
 
-def series_about(root: Node, variable: str, point: float, powers: float) -> Series | None:
+def series_at_zero(root: Node, variable: str, powers: float) -> Series | None:
     """The series of `root`, if it can be had beyond u^powers."""
     for length in _LENGTHS[1:]:
-        expander, found = Expander(variable, constant(point), length), dict[Node, Series]()
+        expander, found = Expander(variable, constant(0), length), dict[Node, Series]()
         try:
             for node in walk([root]):
                 found[node] = expander.expand(node, [found[operand] for operand in node.operands])

@@ -12,11 +12,9 @@ from curvesmith.fitting.formula.tokens import Source
 from curvesmith.fitting.formula.tree import Node, substitute, symbol
 
 
-def tie(
-    formula: Formula, expressions: Mapping[str, str], limits: Limits, pointer: str = "/model/parameters"
-) -> tuple[Formula, dict[str, Node]]:
+def tie(formula: Formula, expressions: Mapping[str, str], limits: Limits) -> tuple[Formula, dict[str, Node]]:
     """The formula, with no text, in the parameters that are not tied; and each tied one in those."""
-    known = set(formula.parameters)
+    known, pointer = set(formula.parameters), "/model/parameters"
     constants = {name: node for name, node in formula.parts.items() if node.names <= known}
     ties = read_ties(expressions, formula.parameters, limits, pointer, constants)
     replacements = {symbol(name): node for name, node in ties.items()}

@@ -6,7 +6,7 @@ which the log of a variance is nearly straight.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import lapack
@@ -69,6 +69,34 @@ class Regression:
     residuals: Floats  # (series, n)
     dof: Floats  # (series,), with replicates counted once
     shared: int = 0  # the last columns, which belong to all series together
+    excess: Floats | None = None  # (series, p, p): what the columns' products have gained by reweighting
+
+    def in_cells(self, length: int) -> "Regression":
+        """With the rows in each stretch of `length` mean gaps as replicates."""
+        gaps = np.where(np.isinf(self.gaps), 0, self.gaps)
+        places = (
+            gaps.cumsum(axis=1) * np.count_nonzero(gaps, axis=1, keepdims=True) / gaps.sum(1, keepdims=True)
+        )
+        cells = np.nan_to_num(places + 0.5) // length
+        steps = np.where(np.isinf(self.gaps), np.inf, np.diff(cells, axis=1, prepend=0))
+        joined = replace(self, gaps=steps)
+        used = np.trace(joined.gram - joined.within, axis1=1, axis2=2)
+        return replace(joined, dof=(np.count_nonzero(steps, axis=1) - used) * self.design.any(axis=(1, 2)))
+
+    @cached_property
+    def gram(self) -> Floats:
+        return np.asarray(self.design.mT @ self.design)
+
+    @cached_property
+    def within(self) -> Floats:
+        """The part of `gram` that comes of differences between replicates."""
+        return 0 * self.gram if self._runs is None else self.gram - self.spread_at(np.zeros(1))
+
+    def innovations_at(self, theta: Floats) -> Floats:
+        """What each residual adds to the one before it. A run of replicates has one, and then zeros."""
+        residuals, neighbours = self._rows[..., -1], correlations_at(theta[:, None], self.gaps)
+        fresh = (residuals - neighbours * np.roll(residuals, 1, axis=1)) / np.sqrt(1 - neighbours**2)
+        return np.where(self.gaps > 0, fresh, 0)
 
     @cached_property
     def _runs(self) -> tuple[Ints, Ints] | None:
@@ -105,6 +133,8 @@ class Regression:
         steps, mixed, before = products[:, :, 0, :, 0], products[:, :, 0, :, 1], products[:, :, 1, :, 1]
         parts = np.concatenate([steps, mixed + mixed.mT, before], axis=1)
         lacking = np.eye(width) - parts.sum(axis=1)
+        if self.excess is not None:
+            lacking[:, :-1, :-1] += self.excess[:, : width - 1, : width - 1]
         lacking[:, -1] = lacking[:, :, -1] = 0
         counts = out[:, None, :, -2]
         gaps = np.where(counts > 0, out[:, None, :, -1] / counts, np.inf)

@@ -10,10 +10,11 @@ from curvesmith.fitting.arrays import Flags, Floats, Ints, lone
 from curvesmith.fitting.data.extremes import count_falls
 from curvesmith.fitting.errors import Notice
 from curvesmith.fitting.inference.dominance import check_dominance
+from curvesmith.fitting.inference.gross_outliers import check_gross_outliers
 from curvesmith.fitting.inference.metrics import Metrics
 from curvesmith.fitting.inference.residual_scores import residual_scores
 from curvesmith.fitting.inference.result import Fit
-from curvesmith.fitting.inference.serial import innovations
+from curvesmith.fitting.inference.time_series import innovations
 from curvesmith.fitting.kernels import contiguous
 from curvesmith.fitting.likelihood import is_rounding
 
@@ -52,8 +53,18 @@ def check(fit: Fit) -> Iterator[Notice]:
             "models, or fit the changes from row to row.",
         )
         poor = poor | lone(serial.may_be_walk)
+        if serial.still_drifts is not None:
+            yield from _notice(
+                serial.still_drifts & ~poor,
+                "poor_fit",
+                'The residuals drift more slowly than "ar1" can describe, so the errors are too small. '
+                'Compare other models, fit means of neighbouring rows, or on dates use correlation "auto".',
+            )
+            poor = poor | lone(serial.still_drifts)
     if sample.n >= 8:
         yield from _patterns(fit, sizable & (dof >= 5) & ~poor)
+    if sample.n >= 6:
+        yield from check_gross_outliers(fit, sizable & (dof >= 4))
     is_sparse = sample.x.ndim == 2 and 2 < sample.n <= _SPARSE * fit.solution.rank.max()
     if is_sparse and all(notice.code != "ill_conditioned" for notice in fit.solution.notices):
         yield from _notice(

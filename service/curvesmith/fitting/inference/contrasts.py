@@ -10,14 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from curvesmith.fitting.arrays import Flags, Floats, Ints
+from curvesmith.fitting.arrays import SIDES, Flags, Floats, Ints
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.covariance import DenseCovariance
 from curvesmith.fitting.inference.derived import derived_quantities
 from curvesmith.fitting.inference.estimates import Estimates, with_derived
 from curvesmith.fitting.inference.result import Fit
-
-_SIDES = np.array([-1.0, 1.0])
 
 
 @dataclass(frozen=True)
@@ -100,7 +98,7 @@ class _Pair:
         values = self.values - self.values[self.reference]
         errors, dof = self._error_of(np.ones(len(values)))
         widths = _quantile(dof, confidence) * errors
-        return Contrast(values, errors, values[:, None] + widths[:, None] * _SIDES, _p(values / errors, dof))
+        return Contrast(values, errors, values[:, None] + widths[:, None] * SIDES, _p(values / errors, dof))
 
     def ratio(self, keeps_sign: Flags, confidence: float) -> Contrast:
         """On the log scale where neither quantity can change its sign, and otherwise by Fieller's theorem."""
@@ -113,7 +111,7 @@ class _Pair:
         widths = np.copysign(_quantile(dof, confidence) * relative, ratios)
         intervals = np.where(
             (on_log_scale | (errors == 0))[:, None],
-            ratios[:, None] * np.exp(np.where(errors == 0, 0, widths)[:, None] * _SIDES),
+            ratios[:, None] * np.exp(np.where(errors == 0, 0, widths)[:, None] * SIDES),
             self._fieller(ratios, errors, _quantile(dof, confidence)),
         )
         p_values = np.where(
@@ -141,9 +139,9 @@ class _Pair:
         curvature = 1 - quantile**2 * (own**2 + loadings @ loadings)
         shift = quantile**2 * (ratios * own**2 - (self.loadings / b - ratios[:, None] * loadings) @ loadings)
         reach = np.sqrt(shift**2 + curvature * (quantile * errors) ** 2)
-        ends = ratios[:, None] + (shift[:, None] + reach[:, None] * _SIDES) / curvature[:, None]
+        ends = ratios[:, None] + (shift[:, None] + reach[:, None] * SIDES) / curvature[:, None]
         # When b may be zero, no ratio is too large in either direction.
-        ends[(curvature <= 0) & (errors >= 0)] = _SIDES * np.inf
+        ends[(curvature <= 0) & (errors >= 0)] = SIDES * np.inf
         return np.asarray(ends)
 
 

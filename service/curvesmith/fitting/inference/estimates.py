@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy import special
 
-from curvesmith.fitting.arrays import Flags, Floats, any_along
+from curvesmith.fitting.arrays import SIDES, Flags, Floats, any_along
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.covariance import Gradient
 from curvesmith.fitting.inference.derived import Derived, derived_quantities
@@ -16,7 +16,6 @@ from curvesmith.fitting.inference.result import Fit
 
 Intervals: TypeAlias = Literal["auto", "asymptotic", "profile"]
 
-_SIDES = np.array([-1.0, 1.0])
 _TOLERATED = 0.1  # of the half-width: how far an asymptotic end may be from the profile's under "auto"
 
 
@@ -53,7 +52,7 @@ def estimate(fit: Fit, asked: Mapping[str, str], method: Intervals, budget: Budg
     errors = np.sqrt(variances) * np.sqrt(uncertainty.variance_factor)[:, None]
     quantile = uncertainty.quantile(fit.method.confidence)
     widths = errors * quantile[:, None]
-    intervals = values[..., None] + widths[..., None] * _SIDES
+    intervals = values[..., None] + widths[..., None] * SIDES
     if uncertainty.log_scale:
         _transform_factors(fit, values, intervals)
     p_values = 2 * special.stdtr(uncertainty.dof[:, None], -np.abs(values / errors))

@@ -13,6 +13,7 @@ from curvesmith.fitting.curves.fitted import FittedCurve, Scatter
 from curvesmith.fitting.curves.outputs import one_output
 from curvesmith.fitting.data.outputs import cut, rows_of, spans_of
 from curvesmith.fitting.errors import Notice, quote
+from curvesmith.fitting.inference.pooling import scatter_of
 from curvesmith.fitting.inference.result import Fit
 
 _SCATTER_TAIL = 0.002  # of the F test between two outputs, shared out among all pairs
@@ -91,7 +92,7 @@ def check_balance(fits: Mapping[str, OutputFit]) -> Iterator[Notice]:
     if sample.distribution != "normal" or (sample.known_variance and not whole.method.scale_errors):
         return
     dof = np.array([above(fit.sums["n"] - fit.solution.rank, 1) for fit in fits.values()])
-    variances = np.array([_misfit(fit) for fit in fits.values()]) / dof
+    variances = np.array([scatter_of(fit) for fit in fits.values()]) / dof
     ratios = variances[:, None] / variances
     tails = special.fdtrc(dof[:, None], dof, ratios) * len(fits) * (len(fits) - 1)
     sizes = np.array([np.abs(fit.rows.sample.y).max(axis=1) for fit in fits.values()])
@@ -108,11 +109,3 @@ def check_balance(fits: Mapping[str, OutputFit]) -> Iterator[Notice]:
             "fit and the errors are unreliable. Send sigma or weights for each output by name.",
             series,
         )
-
-
-def _misfit(fit: Fit) -> Floats:
-    """Outliers that a robust loss resists are no evidence of scatter."""
-    residuals = fit.weighted_residuals
-    if fit.robustness is not None:
-        residuals = residuals * fit.robustness.weights
-    return np.asarray(np.vecdot(residuals, residuals))

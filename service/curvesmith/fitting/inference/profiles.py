@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from curvesmith.fitting.arrays import UNBOUNDED, Floats
+from curvesmith.fitting.arrays import SIDES, UNBOUNDED, Floats
 from curvesmith.fitting.budget import Budget
 from curvesmith.fitting.covariance import DenseCovariance, Gradient, triangle_of
 from curvesmith.fitting.data.sample import Sample
@@ -18,8 +18,6 @@ from curvesmith.fitting.inference.result import Fit
 from curvesmith.fitting.model import ProfileRequest
 from curvesmith.fitting.problem.blocks import blocks_of
 from curvesmith.fitting.problem.loss import downweighted
-
-_SIDES = np.array([-1.0, 1.0])
 
 
 def profile_ends(
@@ -56,7 +54,7 @@ def profile_ends(
     weighted = sample if solution.robustness is None else downweighted(sample, solution.robustness.weights)
     if wanted.any() and (own := model.profile(weighted, solution, np.nan_to_num(rises), budget)) is not None:
         ends[:, :count] = np.where(
-            wanted[:, :count, None], np.where(np.isnan(own), _SIDES * np.inf, own), np.nan
+            wanted[:, :count, None], np.where(np.isnan(own), SIDES * np.inf, own), np.nan
         )
     if derived.labels:
         _of_derived(fit, derived, request, ends, budget)

@@ -35,15 +35,15 @@ def fit_with_shifts(
     Otherwise they are independent.
     """
     states = [_Shifts.of(sample, is_serial, budget) for sample in samples]
-    solutions, least, stride = None, np.inf, 1.0
+    solutions, least, relaxation = None, np.inf, 1.0
     for _ in range(_MOST_STEPS):
         budget.check_time()
         solutions = fitter([state.straightened for state in states], solutions)
         pairs = list(zip(states, solutions, strict=True))
-        change = max(state.advance(solution, stride).max() for state, solution in pairs)
+        change = max(state.advance(solution, relaxation).max() for state, solution in pairs)
         if change <= _TOLERANCE or least <= change <= _LOOSE:
             break
-        stride, least = max(stride / 2, 0.1) if change > least else stride, change
+        relaxation, least = max(relaxation / 2, 0.1) if change > least else relaxation, change
     return [state.concluded(solution) for state, solution in pairs]
 
 
@@ -70,17 +70,18 @@ class _Shifts:
         unshifted = replace(sample, x_sigma=None)
         return _Shifts(sample, sample.x_sigma + zeros, covariance, unshifted, zeros, zeros, zeros[:, 0])
 
-    def advance(self, solution: Solution, stride: float) -> Floats:
+    def advance(self, solution: Solution, relaxation: float) -> Floats:
         is_sound = ~np.isin(np.arange(self.sample.series), list(solution.failures))[:, None]
         step = _STEP * self.x_sigma
         rise = self._values(solution, self.shifts + step) - self._values(solution, self.shifts - step)
-        slopes = np.nan_to_num(rise / (2 * step), posinf=0, neginf=0) * is_sound
-        misses = np.nan_to_num(self.sample.y - solution.fitted) + slopes * self.shifts
-        band, pulls = self._with_slopes(slopes, misses)
-        move = slopes * self.x_sigma**2 * pulls - self.shifts
+        run = self._x(self.shifts + step) - self._x(self.shifts - step)  # far from 0, a step is rounded
+        slopes = np.nan_to_num(rise / (run if run.ndim == 2 else run[..., 0]), posinf=0, neginf=0) * is_sound
+        residuals = np.nan_to_num(self.sample.y - solution.fitted) + slopes * self.shifts
+        band, weighted = self._with_slopes(slopes, residuals)
+        move = slopes * self.x_sigma**2 * weighted - self.shifts
         turn = (slopes - self.slopes) * self.x_sigma / np.hypot(slopes * self.x_sigma, self._y_sigma)
         self.changes = np.maximum(np.abs(move / self.x_sigma), np.abs(turn)).max(axis=1)
-        self.shifts, self.slopes = self.shifts + stride * move, slopes
+        self.shifts, self.slopes = self.shifts + relaxation * move, slopes
         y, weights = self.sample.y + slopes * self.shifts, self._weights(slopes)
         self.straightened = replace(
             self.straightened, x=self._x(self.shifts), y=y, weights=weights, whitening=band
@@ -89,17 +90,17 @@ class _Shifts:
 
     def concluded(self, solution: Solution) -> Solution:
         fault = NotConverged(
-            "The shifts in x did not come to rest, as when the curve bends much within x_sigma. Check "
+            "The shifts in x did not converge, as when the curve bends much within x_sigma. Check "
             "x_sigma, or leave out the correlation.",
             "/x_sigma",
         )
-        restless = dict.fromkeys(np.flatnonzero(~(self.changes <= _LOOSE)).tolist(), fault)
+        unconverged = dict.fromkeys(np.flatnonzero(~(self.changes <= _LOOSE)).tolist(), fault)
         return replace(
             solution,
             fitted=self._values(solution, 0 * self.shifts),
             effective_weights=self.straightened.weights,
             effective_whitening=self.straightened.whitening,
-            failures=restless | dict(solution.failures),
+            failures=unconverged | dict(solution.failures),
         )
 
     @property
@@ -110,15 +111,17 @@ class _Shifts:
     def _weights(self, slopes: Floats) -> Floats:
         return 1 / (self._y_sigma**2 + (slopes * self.x_sigma) ** 2)
 
-    def _with_slopes(self, slopes: Floats, misses: Floats) -> tuple[Floats, Floats]:
-        """The whitening of all the errors together, and the misses over their covariance."""
+    def _with_slopes(self, slopes: Floats, residuals: Floats) -> tuple[Floats, Floats]:
+        """The whitening of all the errors together, and the residuals over their covariance."""
         assert self.sample.whitening is not None
         if self.covariance is None:
             weights = self._weights(slopes)
-            return whitening.rescaled(self.sample.whitening, self._y_sigma * weights**0.5), misses * weights
+            return whitening.rescaled(
+                self.sample.whitening, self._y_sigma * weights**0.5
+            ), residuals * weights
         whole = self.covariance + np.eye(self.sample.n) * ((slopes * self.x_sigma) ** 2)[:, None]
         bands = np.array([whitening.of_covariance(matrix) for matrix in whole])
-        return bands, np.asarray(np.linalg.solve(whole, misses[..., None])[..., 0], np.float64)
+        return bands, np.asarray(np.linalg.solve(whole, residuals[..., None])[..., 0], np.float64)
 
     def _x(self, shifts: Floats) -> Floats:
         x = self.sample.x  # with several outputs, the last variable says which

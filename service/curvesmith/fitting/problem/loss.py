@@ -8,13 +8,13 @@ import numpy as np
 from curvesmith.fitting.arrays import EPSILON, Floats, row_medians
 from curvesmith.fitting.data.sample import Loss, Sample
 from curvesmith.fitting.kernels import Matrix, Tensor, Vector, contiguous, inline, kernel
+from curvesmith.fitting.likelihood import NORMAL_MEDIAN
 
 LOSSES = get_args(Loss)
 SQUARES, HUBER, BISQUARE = range(3)
 
 # Each keeps 95% of the efficiency of least squares under normal errors.
 _HUBER_THRESHOLD, _BISQUARE_THRESHOLD = 1.345, 4.685
-_NORMAL_MEDIAN = 0.6745  # of |z|
 OUTLYING = 2.5  # scales from the curve, which 1% of normal errors reach
 _LEAST_WEIGHT = 1e-30  # solvers need positive weights; this one has no effect
 _LEAST_POINTS_FOR_SPIKES = 9  # with fewer, a median of five is mostly edge
@@ -71,7 +71,7 @@ class Robustness:
 def robust_scale(residuals: Floats, weighted_y: Floats) -> Floats:
     """(series,). When most points lie exactly on the curve, it is that of rounding and not zero."""
     rounding = 8 * EPSILON * np.abs(weighted_y).mean(axis=1) + 1e-300
-    return np.asarray(np.maximum(row_medians(np.abs(residuals))[:, 0] / _NORMAL_MEDIAN, rounding))
+    return np.asarray(np.maximum(row_medians(np.abs(residuals))[:, 0] / NORMAL_MEDIAN, rounding))
 
 
 def downweighted(sample: Sample, weights: Floats) -> Sample:

@@ -151,7 +151,7 @@ class StoredBandedCovariance(StoredCovariance):
     pinned: tuple[int, ...] = option("Coefficients that the data leaves open, given the earlier ones.", ())
 
     def restore(self, coefficients: int) -> BandedCovariance:
-        band = stored_matrix(self.diagonals, "the covariance")
+        band = stored_matrix(self.diagonals)
         require_intact(band.shape[1] == coefficients, "the covariance does not match the coefficients")
         require_intact(band[0].all(), "the covariance is singular")
         require_intact(

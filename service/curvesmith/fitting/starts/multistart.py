@@ -35,6 +35,7 @@ from curvesmith.fitting.vectors import copy
 
 POOL_SIZE = 6  # the best optimum, and enough rivals to leave three distinct ones
 SAME, ALIKE = 1e-7, 1e-4  # shares of the cost: within which one optimum ties, and two descents agree
+RIVAL_VARIANCES = 60.0  # above the best cost: t² at 99.9% on 4 degrees of freedom
 PHASE_TAPE, DENOMINATOR_TAPE = range(2)
 
 # The columns that `assess` fills.

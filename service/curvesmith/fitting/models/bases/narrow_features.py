@@ -8,6 +8,7 @@ erases a peak of any height once the data is long enough. A scan over all places
 import numpy as np
 
 from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.likelihood import NORMAL_MEDIAN
 
 _CONTRAST = np.array([-1.0, -1, 2, 2, -1, -1])  # of neighbouring blocks; a straight line gives zero
 _LEAST_BLOCKS = 100  # at each width: enough to take the noise from, and to call a feature narrow
@@ -16,7 +17,6 @@ _MOST_FEATURES = 200  # each costs a few milliseconds
 _MOST_SHARE = 0.3  # of the rows; features that cover more are the signal's ordinary detail
 _REACH = 8  # blocks on each side; a Gaussian scores highest on blocks of about its standard deviation
 _SAMPLED_CONTRASTS = 2000  # their median then has an error of 3%
-_MAD_TO_SIGMA = 1.4826
 _RESOLUTION = 1e-9  # of y's range: stands for the noise of data that has none
 _MEDIAN_WINDOW = 5  # removes runs of one or two wild points, which are outliers and not features
 
@@ -54,7 +54,7 @@ def _significant_contrasts(y: Floats, weights: Floats | None, raw: Floats | None
         contrasts = _contrasts(y, variances)
         noisy = contrasts if raw is None else _contrasts(raw, variances)
         sampled = noisy[:: 1 + len(noisy) // _SAMPLED_CONTRASTS]
-        noise = max(_MAD_TO_SIGMA * np.partition(sampled, len(sampled) // 2)[len(sampled) // 2], least)
+        noise = max(np.partition(sampled, len(sampled) // 2)[len(sampled) // 2] / NORMAL_MEDIAN, least)
         if len(places := np.flatnonzero(contrasts > _THRESHOLD * noise)):
             scores = contrasts[places] / noise
             found.append(np.column_stack([scores, (places + 3) * width, np.full(len(places), width)]))

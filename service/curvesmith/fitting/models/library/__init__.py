@@ -11,7 +11,7 @@ from curvesmith.fitting.models.library import (
     waves,
 )
 
-FAMILIES = {
+ENTRIES_BY_FAMILY = {
     "decay": decay.ENTRIES,
     "growth": growth.ENTRIES,
     "dose-response": binding.ENTRIES,
@@ -21,4 +21,4 @@ FAMILIES = {
     "wave": waves.ENTRIES,
     "law": laws.ENTRIES,
 }
-ENTRIES = {name: entry for entries in FAMILIES.values() for name, entry in entries.items()}
+ENTRIES = {name: entry for entries in ENTRIES_BY_FAMILY.values() for name, entry in entries.items()}

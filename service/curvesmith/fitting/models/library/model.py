@@ -13,7 +13,7 @@ from curvesmith.fitting.estimation.formulation import Twin
 from curvesmith.fitting.formula.formula import Formula, parse
 from curvesmith.fitting.model import Description
 from curvesmith.fitting.models.formula import FormulaBased
-from curvesmith.fitting.models.library import ENTRIES, FAMILIES
+from curvesmith.fitting.models.library import ENTRIES, ENTRIES_BY_FAMILY
 from curvesmith.fitting.models.library.entry import Entry
 
 if TYPE_CHECKING:
@@ -76,7 +76,9 @@ class Named(EntryBased):
 
     @classmethod
     def describe(cls, name: str) -> Description:
-        return ENTRIES[name].describe(next(family for family in FAMILIES if name in FAMILIES[family]))
+        return ENTRIES[name].describe(
+            next(family for family in ENTRIES_BY_FAMILY if name in ENTRIES_BY_FAMILY[family])
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

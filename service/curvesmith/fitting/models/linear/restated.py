@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from curvesmith.fitting.arrays import Floats, Ints
 from curvesmith.fitting.budget import Budget
@@ -138,5 +139,5 @@ def _raw_coefficients(names: tuple[str, ...]) -> tuple[tuple[str, Node], ...]:
 def _expansion(origin: Floats, size: int) -> Floats:
     """Column k holds (x − origin)ᵏ in ascending powers of x."""
     powers = np.arange(size)
-    binomials = np.array([[math.comb(k, j) for k in range(size)] for j in range(size)], np.float64)
+    binomials = special.comb(powers, powers[:, None]).round()
     return np.asarray(binomials * (-origin[:, None, None]) ** np.maximum(powers - powers[:, None], 0))

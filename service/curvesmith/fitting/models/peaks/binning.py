@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from curvesmith.fitting.arrays import Floats
+from curvesmith.fitting.likelihood import MEDIAN_SQUARE
 from curvesmith.fitting.models.peaks.descent import Spectrum
 
 _FEWEST_BINS = 2048
 _LEAST_LENGTH = 4  # points in a bin; fewer save too little
 _MARGIN = 6  # bins this many times as long must lose nothing but noise, so a faint peak spans several
-_MEDIAN_SQUARE = 0.455  # of a standard normal value
 
 
 def binned(spectrum: Spectrum) -> Spectrum:
@@ -46,7 +46,7 @@ def _in_bins(spectrum: Spectrum, length: int) -> Spectrum:
 
 def _is_noise(residuals: Floats, length: int) -> bool:
     """Whether no run of up to `length` stands out. The bar is lower than the search's own for a peak."""
-    noise = float(np.median(np.diff(residuals, 2) ** 2)) / (6 * _MEDIAN_SQUARE)
+    noise = float(np.median(np.diff(residuals, 2) ** 2)) / (6 * MEDIAN_SQUARE)
     limit, running = (2 * math.log(len(residuals)) + 7) * noise, residuals.cumsum()
     widths = 2 ** np.arange(length.bit_length())
     return all(np.abs(running[width:] - running[:-width]).max() ** 2 <= limit * width for width in widths)

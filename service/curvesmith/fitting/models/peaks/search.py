@@ -11,7 +11,7 @@ import numpy as np
 
 from curvesmith.fitting.arrays import Flags, Floats, Ints
 from curvesmith.fitting.caching import cached_property
-from curvesmith.fitting.likelihood import pattern_score
+from curvesmith.fitting.likelihood import MEDIAN_SQUARE, pattern_score
 from curvesmith.fitting.models.peaks.descent import Fitted, PeakSet, Spectrum
 from curvesmith.fitting.models.peaks.scan import Bumps, Scanner, strongest
 from curvesmith.fitting.models.peaks.shapes import AMPLITUDE, CENTER
@@ -32,7 +32,6 @@ _WORTH_EXCHANGE = 1.0  # variances
 _PATTERN = 1.5  # as `pattern_score`
 _LOCAL_POINTS = 10  # on each side, at least, for the scatter near a peak
 _EXACT = 1e-7  # of the size of y: residuals below this are no evidence of anything
-_MEDIAN_SQUARE = 0.455  # of a standard normal value
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ class Search:
         """The variance of a weighted residual, from second differences, which a smooth signal leaves out."""
         spectrum = self.spectrum
         bends = np.diff(spectrum.y, 2) * spectrum.roots[1:-1]
-        variance = float(np.median(bends**2) or np.mean(bends**2)) / (6 * _MEDIAN_SQUARE)
+        variance = float(np.median(bends**2) or np.mean(bends**2)) / (6 * MEDIAN_SQUARE)
         return max(variance, self._least_variance)
 
     def no_peaks(self) -> PeakSet:

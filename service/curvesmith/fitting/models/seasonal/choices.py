@@ -24,6 +24,7 @@ _CALENDAR = (1.0, 7.0, YEAR)
 _HIGHEST_DEGREE = 2  # higher ones fit the past better, and forecast wildly
 _PATIENCE = 3  # harmonics in a row that do not help
 _LEAST_CYCLES = 1.9  # a period must be seen about twice
+_FEW_CYCLES, _CLEAR_BIC = 5, 8.0
 _PADDING = 8  # frequencies tried for each cycle across the data
 _MOST_CELLS = 1 << 19
 _BACKGROUND_CYCLES = 20  # on each side of a frequency, whose median power is that of the noise there
@@ -69,7 +70,8 @@ class Series:
         for _ in range(2 * MOST_PERIODS):
             harmonics, _ = self.terms(found, None, degree)
             residuals = self._residuals(found, harmonics, _HIGHEST_DEGREE if degree is None else degree)
-            if (period := self._next_period(residuals, found, harmonics)) is None:
+            period = self._next_period(residuals, found, harmonics) or self._short_season(found, degree)
+            if period is None:
                 break
             if any(self._order(period, old) for old in found) and not self._is_calendar(period):
                 break
@@ -165,6 +167,19 @@ class Series:
         if not (is_clear := ratios > self._least_ratio(3 * cycles[-1])).any():
             return None
         return self._refined(residuals, float(cycles[(powers * is_clear).argmax()]), found)
+
+    def _short_season(self, found: Sequence[float], degree: int | None) -> float | None:
+        """On few cycles the spectrum has no background beside its peak, so BIC judges a calendar period."""
+        for period in _CALENDAR if self.has_dates and len(found) < MOST_PERIODS else ():
+            cycles = self.span / period
+            if period not in found and period >= 2 * self.step and _LEAST_CYCLES <= cycles <= _FEW_CYCLES:
+                without, with_it = (
+                    self._score(each, *self.terms(each, None, degree))
+                    for each in (found, sorted([*found, period]))
+                )
+                if with_it < without - _CLEAR_BIC:
+                    return period
+        return None
 
     def _spectrum(self, residuals: Floats) -> tuple[Floats, Floats, Floats]:
         """Cycles across the data, the power at each, and its ratio to that of the noise nearby."""

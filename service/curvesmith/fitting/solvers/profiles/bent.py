@@ -110,13 +110,13 @@ def find_bent(
                     rise = gain / _CALIBRATION**2
                     stands &= abs(rise / rises[row] - 1) < _REPRESENTATIVE
                     continue
-                reach = (value_of(penalty, block, moved[block - first], memory) - origin) * side / width
-                is_off = not abs(reach * math.sqrt(rise / gain) - 1) <= _QUADRATIC
+                distance = (value_of(penalty, block, moved[block - first], memory) - origin) * side / width
+                is_off = not abs(distance * math.sqrt(rise / gain) - 1) <= _QUADRATIC
                 if stands and is_off and project_others(quantities.involves, quantity, tapes, blocks, work):
                     gain = (
                         project_all(tapes, blocks, first, moved, least, work) - least
                     )  # the valley may only curve
-                    is_off = not abs(reach * math.sqrt(rise / gain) - 1) <= _QUADRATIC
+                    is_off = not abs(distance * math.sqrt(rise / gain) - 1) <= _QUADRATIC
                 gains[quantity, trial] = gain
                 is_far_off |= quantities.parameters[quantity] >= 0 and gain > _FAR_OFF * rise
                 stands &= not is_off

@@ -31,7 +31,7 @@ from curvesmith.fitting.vectors import copy
 STEP, LEAST, RISE, WIDTH = range(4)
 
 _TRIALS = 100
-_LEAP = 1e4  # the greatest factor between one trial and the next
+_MOST_FACTOR = 1e4  # the greatest factor between one trial and the next
 _FAR = 1e3  # times the asymptotic half-width: a profile that has levelled off by here stays level
 _LEVEL = 1e-3  # a step on level ground gains less than this share of the missing height
 _HUGE = 1e100  # a coefficient that has changed by this factor is running out of float64
@@ -41,7 +41,7 @@ _ZERO = 1e-2  # of the estimate: a penalty brings a quantity about this near to 
 _NEAR_ZERO = 0.05  # of the estimate: from here a walk looks at the other side of a singular zero
 _SAME_HEIGHT, _NEAR_HEIGHT = 1e-5, 0.2
 _STALLED = 0.5  # of the rise: a descent that stops with this much still to gain proves nothing
-_PINCHED = 0.01  # of the half-width: no smooth profile ends so soon unless that width is meaningless
+_NEAREST_END = 0.01  # of the half-width: no smooth profile ends so soon unless that width is meaningless
 _JUMP = 1e-3  # a bracket this narrow, beside its value and its distance from the estimate, holds a jump
 _STIFFNESS = 8.0  # the penalty's height for staying where the last trial was
 
@@ -49,7 +49,9 @@ _STIFFNESS = 8.0  # the penalty's height for staying where the last trial was
 @subroutine
 def _next_trial(origin: float, inside: float, outside: float, secant: float, advances: int) -> float:
     """The secant's root if it is usable; otherwise a longer stride, or a bisection."""
-    farthest = inside + min(2.0**advances + 1, _LEAP) * (inside - origin) if math.isinf(outside) else outside
+    farthest = (
+        inside + min(2.0**advances + 1, _MOST_FACTOR) * (inside - origin) if math.isinf(outside) else outside
+    )
     if 0 < (secant - inside) / (farthest - inside) < 1:
         return secant
     # A fit may have seemed outside only because it started too far away, so it gets another try.
@@ -57,7 +59,7 @@ def _next_trial(origin: float, inside: float, outside: float, secant: float, adv
         return farthest
     # An amplitude at a distant x = 0 ranges over many decades, so brackets are halved on a log scale.
     if outside == 0:
-        return inside / min(4.0 ** (advances + 1), _LEAP)
+        return inside / min(4.0 ** (advances + 1), _MOST_FACTOR)
     if inside == 0:
         return outside / 2
     return 0.0 if outside / inside < 0 else inside * math.sqrt(outside / inside)
@@ -70,7 +72,7 @@ def _safer_end(
     """Where the fit lost its valley or could not move, an asymptotic end that is farther is the safer."""
     if is_doubtful and width != width:  # with no asymptotic end, that is an open one
         return bound
-    is_doubtful |= end != bound and abs(end - origin) < _PINCHED * width
+    is_doubtful |= end != bound and abs(end - origin) < _NEAREST_END * width
     is_doubtful &= abs(end - origin) < width and (origin + math.copysign(width, step)) * origin > 0
     return math.nan if is_doubtful else end
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from curvesmith.fitting.arrays import Flags, Floats
+from curvesmith.fitting.formula.functions import KEEP_DIMENSION, ROOT_POWERS
 from curvesmith.fitting.formula.program import Program
 from curvesmith.fitting.formula.system import System
 from curvesmith.fitting.formula.tree import Node, symbol, terms, walk, without_limits
@@ -19,9 +20,7 @@ from curvesmith.fitting.formula.tree import Node, symbol, terms, walk, without_l
 VARIANTS = 8  # sets of equations, which differ in the values that they take for unknown exponents
 _EXPONENTS = (1.0, 2.0, 1.5, 3.0, 0.7, 1.2, 5.0, 0.4)  # usual orders of reactions, and Hill's coefficients
 _OF_DATA, _OF_RATE, _OF_SUM, _OF_ARGUMENT = 3.0, 1.0, 0.5, 0.5  # how far each kind of balance is trusted
-_ALIKE = ("+", "-", "negate", "abs", "min", "max", "hypot", "mod", "if")
 _COMPARISONS = ("<", "<=", "atan2")
-_ROOTS = {"sqrt": 1 / 2, "cbrt": 1 / 3}
 LOGARITHMS = {"log": 1.0, "log10": math.log(10), "log2": math.log(2)}
 
 
@@ -90,9 +89,9 @@ def _balances(
             sizes[node] = units[-1] * (math.log(abs(node.value)) if node.value else math.nan)
         elif operation in ("*", "/"):
             sizes[node] = inner[0] + inner[1] if operation == "*" else inner[0] - inner[1]
-        elif operation in _ROOTS or (operation == "^" and node.operands[1] in powers):
-            sizes[node] = inner[0] * (_ROOTS.get(operation) or powers[node.operands[1]])
-        elif operation in (*_ALIKE, *_COMPARISONS):
+        elif operation in ROOT_POWERS or (operation == "^" and node.operands[1] in powers):
+            sizes[node] = inner[0] * (ROOT_POWERS.get(operation) or powers[node.operands[1]])
+        elif operation in (*KEEP_DIMENSION, *_COMPARISONS):
             alike = [each for each in inner[operation == "if" :] if np.isfinite(each).all()] or inner[-1:]
             if system.variable in node.names and any(each is span for each in alike):
                 alike = [span, *(each for each in alike if each is not span and each[:-1].any())]

@@ -15,6 +15,7 @@ import numpy as np
 from curvesmith.fitting.arrays import Floats, Ints
 from curvesmith.fitting.formula.ode.states import FINE, ROUGH
 from curvesmith.fitting.solvers.minimize import Optimum, residuals_of
+from curvesmith.fitting.starts.multistart import RIVAL_VARIANCES
 from curvesmith.fitting.starts.systems.balances import VARIANTS
 from curvesmith.fitting.starts.systems.candidates import Candidates
 from curvesmith.fitting.starts.systems.population import Population
@@ -32,10 +33,9 @@ _UNEXPLAINED = 0.1  # of the spread of y
 _LOOSE = 0.7  # the standard error of a logarithm that the data hardly holds
 _MOST_EXCHANGES = 15
 _MOST_RIVALS = 5
-_RIVAL_VARIANCES = 60.0  # above the best cost: t² at 99.9% on 4 degrees of freedom
 
 
-class Outcome(NamedTuple):
+class SearchResult(NamedTuple):
     values: Floats  # of the best optimum, and then of its rivals
     is_confirmed: bool  # whether several independent starts reached the best
     steps: int  # of the integrator, which are ample for the best
@@ -60,9 +60,9 @@ class Search:
         self._ends: list[Optimum] = []
         self._independent = np.empty(0)  # the costs that fresh starts reached
 
-    def run(self) -> Outcome:
+    def run(self) -> SearchResult:
         if not len(self._free):
-            return Outcome(self._candidates.draw(VARIANTS, 0.0)[:1], True, FINE.most_steps)
+            return SearchResult(self._candidates.draw(VARIANTS, 0.0)[:1], True, FINE.most_steps)
         idle, record, needed = 0, np.inf, 0
         for round_ in range(_MOST_ROUNDS):
             usual = _FEW_STEPS * (1 if round_ < 2 and len(self._order) < 100 else 4)
@@ -77,9 +77,9 @@ class Search:
             if idle >= self._doubt(best):
                 break
         ends, spare = self._distinct(), max(len(self._order) - len(self._free), 1)
-        limit = record * (1 + _RIVAL_VARIANCES / spare) + 100 * best.rounding[0] ** 2
+        limit = record * (1 + RIVAL_VARIANCES / spare) + 100 * best.rounding[0] ** 2
         is_confirmed = self._is_exact(best) or self._agreements(best) > 1
-        return Outcome(
+        return SearchResult(
             ends.values[ends.cost <= limit][: 1 + _MOST_RIVALS], is_confirmed, needed or FINE.most_steps
         )
 
