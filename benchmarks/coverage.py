@@ -327,6 +327,23 @@ def noise(runs, rng, misses):
     )
 
 
+def sensors(runs, rng, misses):
+    """These are outside the model that the errors assume, so no bound applies."""
+    rows = []
+    for n, rho in ((100, 0.8), (365, 0.95), (2000, 0.98)):
+        trend, cells = drifting(rho), []
+        for share in (0, 0.5, 1, 3):
+
+            def scatter(y, errors, trend=trend, share=share):
+                return trend.scatter(y, errors) + rng.normal(0, share * trend.noise, errors.shape)
+
+            case = replace(trend, scatter=scatter)
+            cells.append(f"{100 * coefficient_coverages(case, fit_runs(case, n, runs, rng))[0]:.0f}")
+        rows.append([f"{n:,} days, ρ = {rho}", *cells])
+    title = "Coverage of a dated slope in %, by the size of reading noise beside that of the drift."
+    print_table(title, ["Drift", "None", "Half", "Equal", "Three times"], rows)
+
+
 def alarms(runs, rng, misses):
     rows = [
         alarm_row(case, [warning_rates(case, n, runs, rng) for n in SIZES], misses)
@@ -374,7 +391,7 @@ def power(runs, rng, misses):
 
 
 def main():
-    tables = {table.__name__: table for table in (intervals, noise, alarms, sparse, outliers, power)}
+    tables = {table.__name__: table for table in (intervals, noise, sensors, alarms, sparse, outliers, power)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=2000)
     parser.add_argument("--tables", nargs="+", choices=tables, default=tables)

@@ -245,3 +245,23 @@ def test_a_files_errors_are_converted_to_the_unit_of_its_readings():
         for unit, sd in (("V", 0.05), ("mV", 50))
     )
     assert millivolts["slope"].stderr == pytest.approx(volts["slope"].stderr)
+
+
+@pytest.mark.parametrize("hours", [[0, 8, 16], [0, 8, 16, 24, 32, 40], [20, 22, 24, 26]])
+@pytest.mark.parametrize("name", ["time", "elapsed"])
+def test_times_gain_a_day_only_within_a_series(hours, name):
+    rows = "".join(f"{well},{hour % 24:02d}:00:00,{hour}.5\n" for well in "AB" for hour in hours)
+    found = curvesmith.batch_file(f"well,{name},v\n{rows}".encode(), "linear", group="well")
+    assert found["intercept"].value == pytest.approx([0.5, 0.5])
+
+
+def test_a_column_that_changes_at_midnight_starts_no_series():
+    rows = "".join(f"{100 + hour // 24},{hour % 24:02d}:00:00,{hour}.5\n" for hour in range(20, 28))
+    found = curvesmith.fit_file(f"DOY,time,v\n{rows}".encode(), "linear", x="time", y="v")
+    assert found["slope"].value == pytest.approx(1 / 3600)
+
+
+def test_each_series_takes_the_errors_in_its_own_unit():
+    text = "x,A (V),B/mV,sd (mV)\n" + "".join(f"{x},{x}.01,{1000 * x + 10},10\n" for x in range(8))
+    errors = curvesmith.batch_file(text.encode(), "linear", y=["A (V)", "B/mV"], sigma="sd")["slope"].stderr
+    assert errors[1] == pytest.approx(1000 * errors[0])

@@ -109,3 +109,11 @@ def test_two_years_of_months_show_their_season():
         "model"
     ]
     assert (model["periods"], model["trend"]) == ([365.2425], 1)
+
+
+@pytest.mark.parametrize(("period", "n", "unit", "days"), [(300, 900, "D", 1), (27, 72, "h", 1 / 24)])
+def test_a_period_near_the_calendars_is_not_taken_for_it(period, n, unit, days):
+    t = np.arange(n)
+    y = 5 * np.sin(2 * np.pi * t / period) + np.random.default_rng(0).normal(size=n)
+    x = np.datetime_as_string(np.datetime64("2020-01-01", unit) + t, "s")
+    assert fit(x=x, y=y, model="seasonal")["model"]["periods"] == pytest.approx([period * days], rel=0.03)

@@ -338,3 +338,36 @@ def test_errors_in_x_as_large_as_the_spacing_leave_the_correlation_visible():
     options = {"model": "linear", "sigma": 1.5, "x_sigma": 1, "correlation": "ar1"}
     fits = [fit(x=DAYS + in_x, y=2 * DAYS + 1.5 * in_y, **options) for in_x, in_y in errors]
     assert np.mean([each["noise"]["correlation"] for each in fits]) > 0.45
+
+
+def test_one_late_reading_leaves_the_drift_allowed_for():
+    y, seconds = np.random.default_rng(0).normal(size=500) + 0.5 * drift(0.97, 1, 500), np.arange(500) * 60
+    late = np.append(seconds[:-1], 14 * 86_400)
+    fits = (fit(x=as_dates(late), y=y, model="linear", correlation=each) for each in ("auto", "none"))
+    allowed, ignored = (coefficients(each, "stderr")["intercept"] for each in fits)
+    assert allowed > 2 * ignored
+
+
+def test_a_few_sessions_of_many_readings_count_as_few():
+    random = np.random.default_rng(0)
+    seconds = (np.arange(9)[:, None] * 7 * 86_400 + np.arange(20) * 300).ravel()
+    series = random.normal(size=(400, 9)).repeat(20, axis=1) + random.normal(size=(400, 180))
+    assert false_trends(as_dates(seconds), series) < 0.15 < 0.4 < false_trends(seconds, series)
+
+
+def test_the_order_of_replicates_changes_no_error():
+    days = np.arange(60).repeat(3)
+    for seed in range(25):
+        random = np.random.default_rng(seed)
+        y = random.normal(size=180) + 0.6 * drift(0.9, seed, 60)[days]
+        orders = [random.permutation(180) for _ in range(3)]
+        errors = [values(fit(x=DATES[days[each]], y=y[each], model="linear"), "stderr") for each in orders]
+        assert_allclose(errors[1:], [errors[0]] * 2, rtol=1e-6)
+
+
+def test_the_bias_of_weights_from_y_is_no_drift():
+    series = (10 + 0.2 * DAYS) * np.random.default_rng(0).normal(1, 0.2, (200, 100))
+    request = {"y": series, "model": "linear", "weights": "1/y^2"}
+    assert np.mean(np.array(answer("/v1/batch", x=DATES, **request)["noise"]["correlation"]) > 0) < 0.12
+    warnings = answer("/v1/batch", x=DAYS, correlation="ar1", **request)["warnings"]
+    assert sum(len(each["indices"]) for each in warnings if each["code"] == "poor_fit") < 6

@@ -46,3 +46,7 @@ def test_the_best_of_the_library_on_pure_noise_mostly_has_no_effect():
     series = np.random.default_rng(0).normal(10, 1, (8, 10))
     assert sum("no_effect" in warning_codes(fit(x=X, y=y, model="auto")) for y in series) >= 6
     assert "no_effect" not in warning_codes(fit(x=X, y=series[0] + X, model="auto"))
+
+
+def test_a_row_that_is_off_by_little_of_the_range_is_not_wild():
+    assert "gross_outlier" not in warning_codes(fit(x=X, y=2 * X + (X == 4), model="linear"))

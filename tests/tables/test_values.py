@@ -78,23 +78,6 @@ def test_times_run_on_past_midnight():
     assert xy(read(dated(["23:59:00", "23:59:30", "00:00:00.5"])))[0] == [86_340, 86_370, 86_400.5]
 
 
-@pytest.mark.parametrize(
-    ("header", "labels", "hours"),
-    [
-        ("well,time", "AAABBB", [0, 8, 16, 0, 8, 16]),
-        ("run,elapsed", "111222", [0, 8, 16, 0, 8, 16]),
-        ("well,time", "AAAAAABBBBBB", [0, 8, 16, 24, 32, 40] * 2),
-        ("day,time", "111222", [0, 8, 16, 24, 32, 40]),
-    ],
-)
-def test_times_start_again_with_each_series(header, labels, hours):
-    rows = "".join(
-        f"{label},{hour % 24:02d}:00:00,{k}.5\n"
-        for k, (label, hour) in enumerate(zip(labels, hours, strict=True))
-    )
-    assert (read(f"{header},v\n{rows}").columns[1].values / 3600).tolist() == hours
-
-
 def test_elapsed_times_that_repeat_without_a_label_are_asked_about():
     rows = "".join(f"{hour:02d}:00:00,{hour}.5\n" for hour in (0, 6, 12, 18) * 2)
     assert "further days or further runs" in read(f"elapsed,v\n{rows}").columns[0].doubt.detail

@@ -18,9 +18,10 @@ from curvesmith.tables.column import Column
 from curvesmith.tables.defaults import default_x, default_y, require_x_is_meant, require_y_is_meant
 from curvesmith.tables.names import find_name, listing
 from curvesmith.tables.table import Table
+from curvesmith.tables.times import past_midnight
 from curvesmith.tables.units import factor, is_unit
 
-_UNIT_IN_LABEL = re.compile(r"[(\[]([^()\[\]]+)[)\]]$")
+_UNIT_IN_LABEL = re.compile(r"[(\[/] ?([^()\[\]]+)[)\]]?$")
 _MEASURED_BY = {"sigma": "y", "x_sigma": "x"}
 
 
@@ -84,12 +85,15 @@ class Selection:
         return dict(zip(names, arrays, strict=True)) if arrays[1:] else arrays[0]
 
     def _values(self, role: str, column: Column, y: Column) -> Any:
-        if not _is_relative(role, column, self.columns):
+        if role not in _MEASURED_BY:
             return column.values
-        return column.values / 100 * abs((y if role == "sigma" else self.columns["x"][0]).values)
+        measured = y if role == "sigma" else self.columns["x"][0]
+        if _is_relative(role, column, self.columns):
+            return column.values / 100 * abs(measured.values)
+        return column.values * _unit_factor(column, measured)
 
     def _for_each(self, role: str, column: Column, series: list[Column]) -> Any:
-        is_own = _is_relative(role, column, self.columns)
+        is_own = _is_relative(role, column, self.columns) or _is_converted(role, column, self.columns)
         return [self._values(role, column, y) for y in series] if is_own else column.values
 
     def axis_labels(self) -> dict[str, str]:
@@ -157,8 +161,10 @@ def select(
     for role, (column, *_) in chosen.items():
         if _is_relative(role, column, chosen):
             chosen[role] = [column.assuming(f"was read as percentages of {_MEASURED_BY[role]}")]
-        elif role in _MEASURED_BY:
-            chosen[role] = [_in_unit_of(column, chosen[_MEASURED_BY[role]][0])]
+        elif _is_converted(role, column, chosen):
+            chosen[role] = [column.assuming(f"was converted to the unit of {_MEASURED_BY[role]}")]
+    if "group" in chosen:
+        chosen["x"] = [_by_series(column, chosen["group"]) for column in x]
     settled = {role: [column.settled() for column in columns] for role, columns in chosen.items()}
     return Selection(table, settled, rules, bool(_outputs_among(y, defined)))
 
@@ -214,14 +220,27 @@ def _is_relative(role: str, column: Column, chosen: Mapping[str, list[Column]]) 
     return measured.kind == "number" and not re.search("%|per ?cent|pct", measured.label, re.IGNORECASE)
 
 
-def _in_unit_of(errors: Column, measured: Column) -> Column:
+def _is_converted(role: str, column: Column, chosen: Mapping[str, list[Column]]) -> bool:
+    return role in _MEASURED_BY and any(
+        _unit_factor(column, each) != 1 for each in chosen[_MEASURED_BY[role]]
+    )
+
+
+def _unit_factor(errors: Column, measured: Column) -> float:
+    """Where both labels end in a unit, and those differ by a prefix."""
     given, wanted = (_UNIT_IN_LABEL.search(each.label) for each in (errors, measured))
-    if errors.kind != "number" or not (given and wanted and is_unit(given[1]) and is_unit(wanted[1])):
-        return errors
-    if (scale := factor(given[1], wanted[1])) in (1, None):
-        return errors
-    converted = replace(errors, values=errors.values * scale)
-    return converted.assuming(f"was converted from {given[1]} to {wanted[1]}")
+    if not (given and wanted and is_unit(given[1]) and is_unit(wanted[1])):
+        return 1.0
+    return factor(given[1], wanted[1]) or 1.0
+
+
+def _by_series(x: Column, groups: list[Column]) -> Column:
+    """Times gain a day only within their own series."""
+    if x.within_day is None:
+        return x
+    places: dict[tuple[str, ...], int] = {}
+    keys = zip(*(column.labels() for column in groups), strict=True)
+    return past_midnight(x.within_day, np.array([places.setdefault(key, len(places)) for key in keys]))
 
 
 def _joined(arrays: list[Any]) -> Any:

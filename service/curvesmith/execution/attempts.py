@@ -1,17 +1,21 @@
 """Tries a call where only light work is welcome."""
 
 import signal
+import sysconfig
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from types import FrameType
+from pathlib import Path
+from types import CodeType, FrameType
 
+from curvesmith.fitting import kernels
 from curvesmith.fitting.budget import WORK_PER_SECOND, Budget, Limits, NeedsWorker
-from curvesmith.fitting.kernels import Kernel
 from curvesmith.operations.calls import Call, Reply
 from curvesmith.operations.routes import perform
 
 _TICK_SECONDS = 0.01
+_PACKAGE = str(Path(__file__).parents[1])
+_LIBRARIES = ("<frozen", *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
 
 
 @dataclass(frozen=True)
@@ -40,27 +44,41 @@ class Attempts:
         self._most_ticks = round(allowance.turn_seconds / _TICK_SECONDS)
         self.limits = limits
         self._others_wait = others_wait
-        self._ticks = 0
+        self._ticks, self._was_interrupted, self._budget = 0, False, Budget()
         # The timer runs all the time: setting it for each attempt would take two system calls.
         signal.signal(signal.SIGPROF, self._tick)
         signal.setitimer(signal.ITIMER_PROF, _TICK_SECONDS, _TICK_SECONDS)
 
     def run(self, call: Call, deadline: float, requests: int = 1) -> Reply | Unfinished:
-        budget = Budget(self.limits, requests * self._work, deadline)
-        self._ticks = 0
+        self._ticks, self._was_interrupted = 0, False
+        budget = self._budget = Budget(self.limits, requests * self._work, deadline)
         try:
             outcome = perform(call, budget)
-        except NeedsWorker:
-            declared_seconds = (self._work - budget.inline_work) / WORK_PER_SECOND
-            return Unfinished(declared_seconds <= QUICK.declared_seconds)
-        return outcome if isinstance(outcome, Reply) else Unfinished(may_be_quick=False)
+        except Exception as error:
+            if not isinstance(error, NeedsWorker) and not self._was_interrupted:
+                raise
+        else:
+            # A library that calls back may have turned the interruption into another error, or an answer.
+            if not self._was_interrupted:
+                return outcome if isinstance(outcome, Reply) else Unfinished(may_be_quick=False)
+        declared_seconds = (self._work - budget.inline_work) / WORK_PER_SECOND
+        return Unfinished(declared_seconds <= QUICK.declared_seconds)
 
     def _tick(self, _signal: int, innermost: FrameType | None) -> None:
         self._ticks += 1
         if self._ticks <= self._most_ticks or not self._others_wait():
             return
+        self._budget.must_make_way = True
         for frame, _ in traceback.walk_stack(innermost):
-            if frame.f_code.co_name == "<module>" or frame.f_code is Kernel.load.__code__:
-                return  # a module or a kernel whose loading is cut short can stay broken for good
+            if not _may_be_interrupted(frame.f_code):
+                return
             if frame.f_code is perform.__code__:
+                self._was_interrupted = True
                 raise NeedsWorker
+
+
+def _may_be_interrupted(code: CodeType) -> bool:
+    """A library or a module that is cut short can stay broken for good, and numba's calls can crash."""
+    file = code.co_filename
+    is_library = file.startswith(_LIBRARIES) and not file.startswith(_PACKAGE)
+    return not (is_library or code.co_name == "<module>" or file == kernels.__file__)

@@ -40,6 +40,7 @@ class Budget:
     inline_work: float = math.inf  # what is left before NeedsWorker
     deadline: float = math.inf  # as time.time(), which other machines of a cluster can read too
     threads: int = 1  # the cores that nothing else is using
+    must_make_way: bool = False  # set from outside: the next step raises NeedsWorker
 
     def spend(self, work: float, reduce: str = "the number of points", *, memory: float = 0) -> None:
         """Declare a step before taking it: its work, its peak bytes, and what a user can reduce.
@@ -64,6 +65,8 @@ class Budget:
 
     def check_time(self, reduce: str = "the number of points") -> None:
         """For a long loop of small steps."""
+        if self.must_make_way:
+            raise NeedsWorker
         if time.time() > self.deadline:
             raise TimeLimit(f"The work did not finish within {self.limits.seconds:g} s; reduce {reduce}.")
 

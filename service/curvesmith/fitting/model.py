@@ -91,15 +91,19 @@ class Serial:
     unit_variance: Floats  # of a reading, as a multiple of what the residuals show
     inflation: Floats  # of a typical coefficient's variance, where the fit itself ignores the correlation
     may_be_walk: Flags
-    independent: Covariance | None = None  # in that case, the covariance before it was widened
-    still_drifts: Flags | None = None  # where the fit uses the correlation: whether that leaves slow drift
+    still_drifts: Flags  # whether slow drift is left that the errors do not allow for
+    independent: Covariance | None = None  # where the fit ignores it: the covariance before it was widened
 
     def take(self, which: Ints) -> "Serial":
         arrays = self.correlation, self.inverse_dof, self.unit_variance, self.inflation
         correlation, inverse_dof, unit_variance, inflation = (each[which] for each in arrays)
-        drifts = None if self.still_drifts is None else self.still_drifts[which]
         return Serial(
-            correlation, inverse_dof, unit_variance, inflation, self.may_be_walk[which], None, drifts
+            correlation,
+            inverse_dof,
+            unit_variance,
+            inflation,
+            self.may_be_walk[which],
+            self.still_drifts[which],
         )
 
 

@@ -46,10 +46,10 @@ _MOST_THREADS = 4  # the lock is held for a quarter of the time
 _MOST_THREADED_ROWS = 50_000  # memory is declared for one fit at a time
 _FEW = 4  # parameters, as of one peak, which a sample could miss altogether
 
-_CHANCE = 0.005  # lower than for one model, since the winner is the best of many
+_CHANCE = 0.01
 _ONLY_CHANCE = Notice(
     "no_effect",
-    "The best of these models explains no more than the best would of pure noise. y may not depend on x.",
+    "The best of so many models could explain as much of pure noise, so these points do not establish it.",
 )
 NO_MODEL_FITS = Notice(
     "poor_fit",
@@ -188,6 +188,8 @@ def _may_be_chance(best: Fit) -> bool:
     if not sample.is_plain or dof < 3 or any(each.code == "no_effect" for each in best.solution.notices):
         return False
     ratio = np.maximum(sums["ss_total"][0] / sums["ss_residual"][0] - 1, 0) * dof / extra
+    if (serial := best.solution.serial) is not None:
+        ratio, dof = ratio / serial.inflation[0], 1 / (1 / dof + serial.inverse_dof[0])
     return bool(extra > 0 and special.fdtrc(extra, dof, ratio) > _CHANCE)
 
 

@@ -22,6 +22,7 @@ class Column:
     is_margin: bool = False  # first and unnamed under a header, where R and pandas write row labels
     doubt: UnreadableTable | None = None  # raised only if the column is used
     written: NDArray[Any] | None = None  # the cells of a column in doubt
+    within_day: "Column | None" = None  # of times that run on past midnight: before they gained days
 
     @property
     def name(self) -> str:

@@ -74,7 +74,7 @@ class Converter:
                 is_filled = source.where([kind not in EMPTY + MISSING for kind in source.kinds])
                 column = self._reporting(column, is_filled & np.isnan(column.values))
             columns[at] = self._as_dates_if_meant(self._without_codes(column)) if kind == NUMBER else column
-        return [past_midnight(column, columns) if column.kind == "time" else column for column in columns]
+        return [past_midnight(column) if column.kind == "time" else column for column in columns]
 
     def _numbers(self, column: Column, numerals: Numerals, marks_in_file: set[str]) -> Column:
         mark = self.hints.decimal or decimal_mark(numerals, marks_in_file, self.delimiter)

@@ -15,7 +15,6 @@ from curvesmith.tables.names import listing
 from curvesmith.tables.source import Source
 
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
-_DAY_NAME = r"(?:.*\W|week)?(?:day|date|datum|tag|jour|d[ií]a)(?:\W.*)?"
 _ELAPSED_NAME = r".*(?:elapsed|duration|dauer|durée|run ?time).*"
 _CLOCK_NAMES = {"m:s": r".*\bm(?:m|in)?:s(?:s|ec)?\b.*", "h:m": r".*\bh(?:h|r)?:m(?:m|in)?\b.*|hours?"}
 _STOPWATCH = re.compile(r"99:99[.,]9")  # all that Excel saves of a time with a fraction of a second
@@ -151,31 +150,27 @@ def read_times(column: Column, source: Source, clock: str | None, *, has_day: bo
     return replace(column, values=seconds).assuming(f"was read as {spelt}, and counted in seconds")
 
 
-def past_midnight(times: Column, beside: list[Column]) -> Column:
-    """Times that fall back by over half a day run on into the next, unless a new series begins there."""
-    present = np.flatnonzero(~np.isnan(times.values))
-    seconds = times.values[present]
-    if not (falls := np.diff(seconds) < 0).any():
+def past_midnight(times: Column, series: Ints | None = None) -> Column:
+    """A time that falls back by over half a day is the next day's. `series` tells several apart."""
+    seconds, continued = times.values, times.values.copy()
+    order = np.arange(len(seconds)) if series is None else series.argsort(kind="stable")
+    for rows in np.split(order, [] if series is None else np.flatnonzero(np.diff(series[order])) + 1):
+        continued[rows] = _unwrapped(seconds[rows], DAY_SECONDS, DAY_SECONDS / 2)
+    if np.array_equal(continued, seconds, equal_nan=True):
         return times
-    restarts = np.zeros(len(falls), bool)
-    for other in beside:
-        if other.kind in ("text", "number") and not other.is_called(_DAY_NAME):
-            changes = other.values[present[1:]] != other.values[present[:-1]]
-            restarts |= changes & (not (changes & ~falls).any())
-    runs = np.split(seconds, np.flatnonzero(restarts) + 1)
-    continued = np.concatenate([_unwrapped(run, DAY_SECONDS, DAY_SECONDS / 2) for run in runs])
-    if (continued == seconds).all():
-        return times
-    laps = np.split(seconds, np.flatnonzero(falls) + 1)
-    if times.is_called(_ELAPSED_NAME) and all(np.array_equal(lap, laps[0]) for lap in laps):
-        return times.asking(
+    column = replace(times, values=continued, within_day=times)
+    laps = np.split(seconds, np.flatnonzero(np.diff(seconds) < 0) + 1)
+    if (
+        series is None
+        and times.is_called(_ELAPSED_NAME)
+        and all(np.array_equal(lap, laps[0]) for lap in laps)
+    ):
+        return column.asking(
             "goes through the same times again, which could be further days or further runs. Write hours "
-            "past 24:00 for days, or add a column that names each run",
+            "past 24:00 for days, and for runs write numbers or fit them as a batch with group",
             "file",
         )
-    values = times.values.copy()
-    values[present] = continued
-    return replace(times, values=values).assuming("runs on past midnight, and gains a day each time")
+    return column.assuming("runs on past midnight, and gains a day each time")
 
 
 def _are_times_of_day(seconds: Floats) -> bool:

@@ -72,13 +72,16 @@ class Regression:
     excess: Floats | None = None  # (series, p, p): what the columns' products have gained by reweighting
 
     def in_cells(self, length: int) -> "Regression":
-        """With the rows in each stretch of `length` mean gaps as replicates."""
-        gaps = np.where(np.isinf(self.gaps), 0, self.gaps)
-        places = (
-            gaps.cumsum(axis=1) * np.count_nonzero(gaps, axis=1, keepdims=True) / gaps.sum(1, keepdims=True)
-        )
-        cells = np.nan_to_num(places + 0.5) // length
-        steps = np.where(np.isinf(self.gaps), np.inf, np.diff(cells, axis=1, prepend=0))
+        """With each `length` dates as replicates. No cell reaches across a gap longer than that."""
+        dates: Ints = np.cumsum(self.gaps > 0, axis=1)
+        counted: Ints = dates - np.maximum.accumulate(np.where(self.gaps > length, dates, 0), axis=1)
+        is_first = (self.gaps > 0) & (counted % length == 0)
+        places = np.where(np.isinf(self.gaps), 0, self.gaps).cumsum(axis=1)
+        steps = np.diff(np.maximum.accumulate(places * is_first, axis=1), axis=1, prepend=0)
+        counts = is_first & ~np.isinf(self.gaps)
+        middle = np.maximum(counts.sum(axis=1, keepdims=True) - 1, 0) // 2
+        median = np.take_along_axis(np.sort(np.where(counts, steps, np.inf)), middle, axis=1)
+        steps = np.where(np.isinf(self.gaps), np.inf, steps / median)
         joined = replace(self, gaps=steps)
         used = np.trace(joined.gram - joined.within, axis1=1, axis2=2)
         return replace(joined, dof=(np.count_nonzero(steps, axis=1) - used) * self.design.any(axis=(1, 2)))

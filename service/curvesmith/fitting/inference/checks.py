@@ -53,14 +53,13 @@ def check(fit: Fit) -> Iterator[Notice]:
             "models, or fit the changes from row to row.",
         )
         poor = poor | lone(serial.may_be_walk)
-        if serial.still_drifts is not None:
-            yield from _notice(
-                serial.still_drifts & ~poor,
-                "poor_fit",
-                'The residuals drift more slowly than "ar1" can describe, so the errors are too small. '
-                'Compare other models, fit means of neighbouring rows, or on dates use correlation "auto".',
-            )
-            poor = poor | lone(serial.still_drifts)
+        yield from _notice(
+            serial.still_drifts & ~poor,
+            "poor_fit",
+            "The residuals drift more slowly than the correlation of neighbours explains, so the errors are "
+            "too small. Compare other models, or fit means of neighbouring rows.",
+        )
+        poor = poor | lone(serial.still_drifts)
     if sample.n >= 8:
         yield from _patterns(fit, sizable & (dof >= 5) & ~poor)
     if sample.n >= 6:

@@ -12,6 +12,7 @@ from curvesmith.fitting.inference.result import Fit
 
 _CHANCE = 1e-4  # that any of a fit's rows is so far out, if errors are normal
 _LEAST_SHARE = 0.3  # of the sum of squares: a row with less does little harm, however far out
+_LEAST_SIZE, _LEAST_SIGMAS = 0.1, 4  # of the curve's range; and of a sigma that is known
 _HIGHEST_LEVERAGE = 0.5  # a row with more draws the curve to itself, and hides
 
 
@@ -19,8 +20,8 @@ def check_gross_outliers(fit: Fit, testable: Flags) -> Iterator[Notice]:
     sample, sums, method = fit.rows.sample, fit.sums, fit.method
     if sample.loss != "squares" or sample.distribution != "normal" or method.removes_outliers:
         return
-    if sample.x_sigma is not None or sample.whitening is not None or fit.pool is not None:
-        return  # the residuals are not those of its rows alone
+    if sample.x_sigma is not None or sample.whitening is not None:
+        return  # a residual is then not that of one reading
     is_plain = fit.weights is None and not sample.log_scale
     largest = lone(sums["max_error"] if is_plain else np.abs(fit.weighted_residuals).max(axis=1))
     lenient = _least_share(sample.n, sample.n - 1) * (1 - _HIGHEST_LEVERAGE)
@@ -28,6 +29,11 @@ def check_gross_outliers(fit: Fit, testable: Flags) -> Iterator[Notice]:
         return
     limits = np.array([_least_share(sample.n, round(dof)) for dof in (sample.n - sums["rank"]).tolist()])
     suspect = suspect & (largest**2 > (1 - _HIGHEST_LEVERAGE) * limits * sums["misfit"])
+    roots = 1 if fit.weights is None else np.sqrt(fit.weights)
+    suspect &= largest > _LEAST_SIZE * np.ptp(fit.solution.fitted, axis=1) * np.min(
+        roots + 0 * sample.y, axis=1
+    )
+    suspect &= not fit.has_known_scale or largest > _LEAST_SIGMAS
     if not suspect.any():
         return
     # What the sum of squares would lose without each row.
@@ -37,8 +43,9 @@ def check_gross_outliers(fit: Fit, testable: Flags) -> Iterator[Notice]:
     for rows in np.unique(sent[flagged], axis=0):
         yield Notice(
             "gross_outlier",
-            "One row, listed in the fit's `rows`, lies far from the curve of the others and distorts it. "
-            'If it is a mistake, exclude it or set outliers to "remove"; otherwise the model misses it.',
+            f"The point at index {rows.argmax()} lies far from the curve of the others, and distorts it. "
+            'If it is a mistake, exclude it or set outliers to "remove". If readings scatter more there, '
+            "send weights.",
             flagged & (sent == rows).all(axis=1),
             rows=tuple(np.flatnonzero(rows).tolist()),
         )

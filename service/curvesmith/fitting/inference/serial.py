@@ -35,7 +35,6 @@ _EVIDENCE = 2.71  # independent noise reaches it on the side of positive ρ in 5
 _SHARE_OF_DOUBT = 0.4
 # Normal scores of drift: to look for it, to look further where noise is known to run together, and to warn.
 _DRIFT, _MORE_DRIFT, _CLEAR_DRIFT = 2.5, 0.3, 2.5
-_LEAST_CELLS = 10  # beyond the number of coefficients
 _MOST_NUMBERS, _MOST_PRODUCTS = 2e7, 2e9  # of a design, up to which correlation is looked for unasked
 
 
@@ -51,33 +50,25 @@ def allowing_for_correlation(fits: Sequence[Fit], budget: Budget) -> list[Fit]:
     stacks = [regression_of(fit, each.factor, budget) for fit, each in zip(fits, factors, strict=True)]
     posterior = posterior_of(stacks, is_pooled, may_be_negative=False)
     is_found = posterior.evidence > _EVIDENCE
-    drifts = _drift(stacks, posterior.mean * is_found, is_pooled) > np.where(is_found, _MORE_DRIFT, _DRIFT)
+    drift = _drift(stacks, posterior.mean * is_found, is_pooled)
+    drifts = drift > np.where(is_found, _MORE_DRIFT, _DRIFT)
     is_found |= drifts
     if not is_pooled:
         is_found &= are_suspect[0] & (stacks[0].dof >= _LEAST_DOF)
     if not is_found.any():
         return [with_serial(fit, None) for fit in fits]
 
-    allowances = _allowances(fits, stacks, posterior)
-    # Noise of single readings hides slow drift from AR(1). In means of neighbours, it averages out.
-    length, drifts = LONGER, drifts & is_found
-    while drifts.any():
-        budget.check_time()
-        cells = [stack.in_cells(length) for stack in stacks]
-        drifts &= (sum(each.dof.sum() for each in cells) if is_pooled else cells[0].dof) >= _LEAST_CELLS
-        if drifts.any():
-            coarse = posterior_of(cells, is_pooled, may_be_negative=False)
-            coarse = replace(coarse, may_be_walk=coarse.may_be_walk | posterior.may_be_walk)
-            pairs = zip(_allowances(fits, cells, coarse), allowances, strict=True)
-            allowances = [new.where(drifts, old) for new, old in pairs]
-            length, drifts = length * LONGER, drifts & (_drift(cells, coarse.mean, is_pooled) > _MORE_DRIFT)
+    allowances, drift = _with_slow_drift(
+        fits, stacks, posterior, np.where(drifts & is_found, drift, 0), budget
+    )
     results = []
     for fit, covariance, allowance in zip(fits, factors, allowances, strict=True):
         spread, inverse_dof, unit, inflation, walks = allowance.where(
             is_found, allowance.for_independent_errors()
         )
         correlation = np.tanh(posterior.mean) * is_found * np.ones(len(spread))
-        serial = Serial(correlation, inverse_dof, unit, inflation, walks, fit.solution.covariance)
+        remains = np.broadcast_to(drift > _CLEAR_DRIFT, len(spread))
+        serial = Serial(correlation, inverse_dof, unit, inflation, walks, remains, fit.solution.covariance)
         results.append(with_serial(replace(fit, solution=widened(fit.solution, covariance, spread)), serial))
     return results
 
@@ -100,6 +91,30 @@ class _Allowance(NamedTuple):
         chosen = np.broadcast_to(chosen, len(self.spread))
         rest = (np.where(chosen, *pair) for pair in zip(self[1:], other[1:], strict=True))
         return _Allowance(np.where(chosen[:, None, None], self.spread, other.spread), *rest)
+
+
+def _with_slow_drift(
+    fits: Sequence[Fit], stacks: Sequence[Regression], posterior: Posterior, drift: Floats, budget: Budget
+) -> tuple[list[_Allowance], Floats]:
+    """Noise of single readings hides slow drift from AR(1). In means of neighbours it averages out.
+
+    Returns also the score of the drift that is left when the means become too few.
+    """
+    is_pooled, allowances = fits[0].pool is not None, _allowances(fits, stacks, posterior)
+    length, going = LONGER, drift > _MORE_DRIFT
+    while going.any():
+        budget.check_time()
+        cells = [stack.in_cells(length) for stack in stacks]
+        going &= (sum(each.dof.sum() for each in cells) if is_pooled else cells[0].dof) >= _LEAST_DOF
+        going &= length < max(stack.residuals.shape[1] for stack in stacks) * LONGER
+        if going.any():
+            coarse = posterior_of(cells, is_pooled, may_be_negative=False)
+            coarse = replace(coarse, may_be_walk=coarse.may_be_walk | posterior.may_be_walk)
+            pairs = zip(_allowances(fits, cells, coarse), allowances, strict=True)
+            allowances = [new.where(going, old) for new, old in pairs]
+            drift = np.where(going, _drift(cells, coarse.mean, is_pooled), drift)
+            length, going = length * LONGER, going & (drift > _MORE_DRIFT)
+    return allowances, drift
 
 
 def _allowances(fits: Sequence[Fit], stacks: Sequence[Regression], posterior: Posterior) -> list[_Allowance]:
@@ -151,7 +166,7 @@ def estimate_correlation(fits: Sequence[Fit], budget: Budget) -> list[Serial]:
             np.where(is_noisy, extra, 0),
         )
         walks = is_noisy & posterior.may_be_walk
-        serials.append(Serial(correlation, inverse_dof, ones, ones, walks, still_drifts=is_noisy & drifts))
+        serials.append(Serial(correlation, inverse_dof, ones, ones, walks, is_noisy & drifts))
     return serials
 
 
@@ -183,6 +198,8 @@ def _may_be_correlated(fit: Fit) -> Flags:
     sample = fit.rows.sample
     residuals = effective_residuals(fit)
     ordered = residuals if sample.outputs else sample.in_order(residuals)
+    if not sample.outputs and not np.diff(sample.in_order(sample.x)).all():
+        return _has_noise(fit)  # the scores would depend on the order of replicates
     is_suspect = pattern_score(ordered) > 1 - 2 * fit.solution.rank / sample.n**0.5
     return np.asarray(_has_noise(fit) & (is_suspect | (drift_scores([ordered], False) > _DRIFT)))
 

@@ -118,7 +118,15 @@ def regression_of(fit: Fit, factor: Floats, budget: Budget, closest: float = _RE
     design, residuals, excess = _design(fit, factor), effective_residuals(fit), None
     if (factors := smoothing_factors(fit)) is not None:
         excess = np.nan_to_num(design.mT @ (design * (factors - 1)[..., None]))
+        before = design.mT @ residuals[..., None]
         design, residuals = design * np.sqrt(factors)[..., None], residuals * np.sqrt(factors)
+        # Weights from y bias the curve, and that bias would pass for drift.
+        change = np.linalg.pinv(np.eye(size) + excess) @ np.nan_to_num(
+            design.mT @ residuals[..., None] - before
+        )
+        if shared := fit.solution.shared_columns:
+            change[:, -shared:] = change[:, -shared:].sum(axis=0)
+        residuals = residuals - (design @ change)[..., 0]
     design, residuals = _in_order(design, order), _in_order(residuals, order)
     is_sound = np.ones((sample.series, 1), bool)
     is_sound[list(fit.solution.failures)] = False

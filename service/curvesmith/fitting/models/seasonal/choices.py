@@ -70,7 +70,7 @@ class Series:
         for _ in range(2 * MOST_PERIODS):
             harmonics, _ = self.terms(found, None, degree)
             residuals = self._residuals(found, harmonics, _HIGHEST_DEGREE if degree is None else degree)
-            period = self._next_period(residuals, found, harmonics) or self._short_season(found, degree)
+            period = self._next_period(residuals, found, harmonics, degree)
             if period is None:
                 break
             if any(self._order(period, old) for old in found) and not self._is_calendar(period):
@@ -80,7 +80,7 @@ class Series:
             rivals = [sorted([*each, period]) for each in (kept, found) if len(each) < MOST_PERIODS]
             if not rivals:
                 break
-            found = min(rivals, key=lambda each: self._score(each, *self.terms(each, None, degree)))
+            found = min(rivals, key=lambda each: self._best_score(each, degree))
         return tuple(found)
 
     def terms(
@@ -145,7 +145,7 @@ class Series:
         return float((_EXACT * np.linalg.norm(self.y * self.roots)) ** 2) + 1e-300
 
     def _next_period(
-        self, residuals: Floats, found: Sequence[float], harmonics: Sequence[int]
+        self, residuals: Floats, found: Sequence[float], harmonics: Sequence[int], degree: int | None
     ) -> float | None:
         if residuals @ residuals <= self._rounding:
             return None
@@ -162,23 +162,37 @@ class Series:
         ]
         if not len(cycles):
             return None
-        if expected and strength(max(expected, key=strength)) > self._least_ratio(len(expected)):
-            return max(expected, key=strength)
-        if not (is_clear := ratios > self._least_ratio(3 * cycles[-1])).any():
-            return None
-        return self._refined(residuals, float(cycles[(powers * is_clear).argmax()]), found)
+        is_clear, calendar = (
+            ratios > self._least_ratio(3 * cycles[-1]),
+            max(expected, key=strength, default=None),
+        )
+        if calendar is None or strength(calendar) <= self._least_ratio(len(expected)):
+            if is_clear.any():
+                return self._refined(residuals, float(cycles[(powers * is_clear).argmax()]), found)
+            if (calendar := self._short_season(found, degree)) is None:
+                return None
+        # The calendar's period may only lie on the flank of another's peak.
+        nearest = float(cycles[(powers * (np.abs(cycles - self.span / calendar) < _RESOLVED)).argmax()])
+        if abs(nearest - self.span / calendar) < 1 / _PADDING:
+            return calendar
+        other = self._refined(residuals, nearest, found)
+        own, rival = (self._best_score([*found, each], degree) for each in (calendar, other))
+        return other if rival < own - _CLEAR_BIC - math.log(len(self.x)) else calendar
+
+    def _best_score(self, periods: Sequence[float], degree: int | None) -> float:
+        return self._score(sorted(periods), *self.terms(sorted(periods), None, degree))
 
     def _short_season(self, found: Sequence[float], degree: int | None) -> float | None:
         """On few cycles the spectrum has no background beside its peak, so BIC judges a calendar period."""
         for period in _CALENDAR if self.has_dates and len(found) < MOST_PERIODS else ():
-            cycles = self.span / period
-            if period not in found and period >= 2 * self.step and _LEAST_CYCLES <= cycles <= _FEW_CYCLES:
-                without, with_it = (
-                    self._score(each, *self.terms(each, None, degree))
-                    for each in (found, sorted([*found, period]))
-                )
-                if with_it < without - _CLEAR_BIC:
-                    return period
+            if (
+                period in found
+                or period < 2 * self.step
+                or not _LEAST_CYCLES <= self.span / period <= _FEW_CYCLES
+            ):
+                continue
+            if self._best_score([*found, period], degree) < self._best_score(found, degree) - _CLEAR_BIC:
+                return period
         return None
 
     def _spectrum(self, residuals: Floats) -> tuple[Floats, Floats, Floats]:
