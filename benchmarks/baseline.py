@@ -8,6 +8,7 @@ on the event loop (`async def`), which is the quickest way, though one large fit
 """
 
 import argparse
+import os
 import warnings
 
 import numpy as np
@@ -201,4 +202,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--port", type=int, default=8001)
     parser.add_argument("--workers", type=int, default=1)
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the workers, whose threads would fight over the cores
     uvicorn.run("benchmarks.baseline:app", **vars(parser.parse_args()), log_level="warning")

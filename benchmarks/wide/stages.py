@@ -5,6 +5,7 @@ import time
 import traceback
 from collections import Counter
 from collections.abc import Callable
+from unittest import mock
 
 from curvesmith.fitting.budget import Budget
 from curvesmith.local import InProcess
@@ -34,6 +35,7 @@ class OneThread(InProcess):
         return (perform_here(part, Budget(self._limits)) for part in parts)
 
 
+@mock.patch("curvesmith.local._CORES", lambda: 1)  # only this thread is sampled
 def stages_of(action: Callable[[], object], seconds: float = 0.3) -> str:
     """The stages that take the most, with their shares."""
     spent, last = Counter[str](), time.perf_counter()
