@@ -73,7 +73,7 @@ class Selection:
                 if role != "y"
             }
             return fields | self.rules | {"y": [y.values for y in series], "names": [y.name for y in series]}
-        keys = list(zip(*(column.labels() for column in self.columns["group"]), strict=True))
+        keys = _keys_of(self.columns["group"])
         names = _names_of(dict.fromkeys(keys))
         return self.fit_fields(budget) | {
             "group": [names[key] for key in keys] * (1 if self.has_outputs else len(series))
@@ -239,8 +239,12 @@ def _by_series(x: Column, groups: list[Column]) -> Column:
     if x.within_day is None:
         return x
     places: dict[tuple[str, ...], int] = {}
-    keys = zip(*(column.labels() for column in groups), strict=True)
-    return past_midnight(x.within_day, np.array([places.setdefault(key, len(places)) for key in keys]))
+    series = [places.setdefault(key, len(places)) for key in _keys_of(groups)]
+    return past_midnight(x.within_day, np.array(series))
+
+
+def _keys_of(groups: list[Column]) -> list[tuple[str, ...]]:
+    return list(zip(*(column.labels() for column in groups), strict=True))
 
 
 def _joined(arrays: list[Any]) -> Any:

@@ -23,6 +23,7 @@ from curvesmith.fitting.errors import (
     TimeLimit,
     TooFewPoints,
 )
+from curvesmith.fitting.estimation.verdicts import EFFECT_BY_CHANCE, LEAST_DOF_FOR_EFFECT
 from curvesmith.fitting.fit import fit_one, require_support
 from curvesmith.fitting.inference.checks import check
 from curvesmith.fitting.inference.outliers import FALSE_DISCOVERY_RATE
@@ -46,7 +47,6 @@ _MOST_THREADS = 4  # the lock is held for a quarter of the time
 _MOST_THREADED_ROWS = 50_000  # memory is declared for one fit at a time
 _FEW = 4  # parameters, as of one peak, which a sample could miss altogether
 
-_CHANCE = 0.01
 _ONLY_CHANCE = Notice(
     "no_effect",
     "The best of so many models could explain as much of pure noise, so these points do not establish it.",
@@ -185,12 +185,16 @@ def _may_be_chance(best: Fit) -> bool:
     """By an F test against a constant. A nonlinear model has had such a test of its own."""
     sample, sums = best.rows.sample, best.sums
     extra, dof = sums["rank"][0] - 1, sample.n - sums["rank"][0]
-    if not sample.is_plain or dof < 3 or any(each.code == "no_effect" for each in best.solution.notices):
+    if (
+        not sample.is_plain
+        or dof < LEAST_DOF_FOR_EFFECT
+        or any(each.code == "no_effect" for each in best.solution.notices)
+    ):
         return False
     ratio = np.maximum(sums["ss_total"][0] / sums["ss_residual"][0] - 1, 0) * dof / extra
     if (serial := best.solution.serial) is not None:
         ratio, dof = ratio / serial.inflation[0], 1 / (1 / dof + serial.inverse_dof[0])
-    return bool(extra > 0 and special.fdtrc(extra, dof, ratio) > _CHANCE)
+    return bool(extra > 0 and special.fdtrc(extra, dof, ratio) > EFFECT_BY_CHANCE)
 
 
 def _fit_each(

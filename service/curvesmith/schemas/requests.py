@@ -112,7 +112,9 @@ class PointsRequest(Options):
     points: PointsField | None = Field(None, description="Instead of `x` and `y`.")
     sigma: SigmaByOutputField | None = Field(None, description="Known standard deviation of y.")
     weights: WeightsField | None = Field(None, description="Relative inverse variances, or a rule.")
-    x_sigma: SigmaField | None = Field(None, description="Standard deviation of x. Needs `sigma`.")
+    x_sigma: SigmaField | None = Field(
+        None, description="Standard deviation of x. Needs `sigma`, `y_covariance` or weights from the fit."
+    )
     trials: SigmaByOutputField | None = Field(
         None, description="With `binomial`: how many trials each y is out of."
     )

@@ -159,18 +159,18 @@ def past_midnight(times: Column, series: Ints | None = None) -> Column:
     if np.array_equal(continued, seconds, equal_nan=True):
         return times
     column = replace(times, values=continued, within_day=times)
-    laps = np.split(seconds, np.flatnonzero(np.diff(seconds) < 0) + 1)
-    if (
-        series is None
-        and times.is_called(_ELAPSED_NAME)
-        and all(np.array_equal(lap, laps[0]) for lap in laps)
-    ):
+    if series is None and times.is_called(_ELAPSED_NAME) and _repeats_itself(seconds):
         return column.asking(
             "goes through the same times again, which could be further days or further runs. Write hours "
             "past 24:00 for days, and for runs write numbers or fit them as a batch with group",
             "file",
         )
     return column.assuming("runs on past midnight, and gains a day each time")
+
+
+def _repeats_itself(seconds: Floats) -> bool:
+    runs = np.split(seconds, np.flatnonzero(np.diff(seconds) < 0) + 1)
+    return all(np.array_equal(run, runs[0]) for run in runs)
 
 
 def _are_times_of_day(seconds: Floats) -> bool:

@@ -25,8 +25,8 @@ TOO_FAR = (
     "numbers have. Set x_origin to about the least x, or write the formula around a point inside the data."
 )
 
-_CHANCE = 0.01  # how often pure noise passes for an effect
-_LEAST_DOF_FOR_EFFECT = 3  # with fewer, even a fit that is right to a few percent would not pass
+EFFECT_BY_CHANCE = 0.01  # how often pure noise passes for an effect
+LEAST_DOF_FOR_EFFECT = 3  # with fewer, even a fit that is right to a few percent would not pass
 _LEAST_DOF_FOR_SEARCH_TEST = 10
 _MOST_NEAR = 1024  # points looked at beside a jump
 _DOMAIN_TRIALS = 64
@@ -109,8 +109,8 @@ def _chance_gain(n: int, size: int, constants: int, scans: int, is_known: bool) 
         return 2 * scans * math.log(n) + 2 * (size - constants) + 6
     extra = max(size - constants, 1)
     if is_known:
-        return float(special.chdtri(extra, _CHANCE))
-    return n * math.log1p(extra * special.fdtri(extra, n - size, 1 - _CHANCE) / (n - size))
+        return float(special.chdtri(extra, EFFECT_BY_CHANCE))
+    return n * math.log1p(extra * special.fdtri(extra, n - size, 1 - EFFECT_BY_CHANCE) / (n - size))
 
 
 def no_effect_notices(
@@ -124,7 +124,7 @@ def no_effect_notices(
 ) -> Iterator[Notice]:
     """`n` points and `size` parameters, against a constant for each output of `constants` series."""
     plan = problem.separately.plan
-    if not plan.nonlinear or n - size < _LEAST_DOF_FOR_EFFECT:
+    if not plan.nonlinear or n - size < LEAST_DOF_FOR_EFFECT:
         return
     constants *= len(sample.outputs) or 1
     scans, is_known = (

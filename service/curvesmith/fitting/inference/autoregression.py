@@ -58,6 +58,12 @@ def correlations_at(theta: Floats, gaps: Floats) -> Floats:
     return np.asarray(np.where((rho < 0) & (gaps % 2 == 1), -sizes, sizes))
 
 
+def innovations_of(residuals: Floats, theta: Floats, gaps: Floats) -> Floats:
+    """What each residual adds to the one before it."""
+    neighbours = correlations_at(theta[:, None], gaps)
+    return np.asarray((residuals - neighbours * np.roll(residuals, 1, axis=1)) / np.sqrt(1 - neighbours**2))
+
+
 @dataclass(frozen=True)
 class Regression:
     """A stack's weighted rows in order of x, with the curve taken as linear about its fit."""
@@ -96,10 +102,8 @@ class Regression:
         return 0 * self.gram if self._runs is None else self.gram - self.spread_at(np.zeros(1))
 
     def innovations_at(self, theta: Floats) -> Floats:
-        """What each residual adds to the one before it. A run of replicates has one, and then zeros."""
-        residuals, neighbours = self._rows[..., -1], correlations_at(theta[:, None], self.gaps)
-        fresh = (residuals - neighbours * np.roll(residuals, 1, axis=1)) / np.sqrt(1 - neighbours**2)
-        return np.where(self.gaps > 0, fresh, 0)
+        """A run of replicates has one, and then zeros."""
+        return np.where(self.gaps > 0, innovations_of(self._rows[..., -1], theta, self.gaps), 0)
 
     @cached_property
     def _runs(self) -> tuple[Ints, Ints] | None:

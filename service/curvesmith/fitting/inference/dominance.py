@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from curvesmith.fitting.errors import Notice
+from curvesmith.fitting.inference.flagged_rows import series_by_rows
 from curvesmith.fitting.inference.result import Fit
 
 _FEW, _FEW_SHARE = 10, 0.25  # rows, and of all rows
@@ -52,7 +53,6 @@ def check_dominance(fit: Fit) -> Iterator[Notice]:
         return
     heavy = np.zeros(weights.shape)
     np.put_along_axis(heavy, order, is_heavy, axis=1)
-    sent = fit.rows.restore(np.broadcast_to(heavy, sample.y.shape), 0.0) > 0
     if not follows_y:
         advice = "Check that their errors really are so small."
     elif "fit" in rule:
@@ -61,11 +61,11 @@ def check_dominance(fit: Fit) -> Iterator[Notice]:
         )
     else:
         advice = f'If they are blanks, exclude them or use the weights "{rule.replace("y", "fit")}".'
-    for rows in np.unique(sent[flagged], axis=0):
+    for series, rows in series_by_rows(fit, flagged, heavy):
         yield Notice(
             "dominant_rows",
             f"A few rows, listed in `rows`, hold nearly all the weight, so the curve obeys them at the cost "
             f"of the rest. {advice}",
-            flagged & (sent == rows).all(axis=1),
-            rows=tuple(np.flatnonzero(rows).tolist()),
+            series,
+            rows=rows,
         )

@@ -8,6 +8,7 @@ from scipy import special
 
 from curvesmith.fitting.arrays import Flags, lone
 from curvesmith.fitting.errors import Notice
+from curvesmith.fitting.inference.flagged_rows import series_by_rows
 from curvesmith.fitting.inference.result import Fit
 
 _CHANCE = 1e-4  # that any of a fit's rows is so far out, if errors are normal
@@ -29,25 +30,22 @@ def check_gross_outliers(fit: Fit, testable: Flags) -> Iterator[Notice]:
         return
     limits = np.array([_least_share(sample.n, round(dof)) for dof in (sample.n - sums["rank"]).tolist()])
     suspect = suspect & (largest**2 > (1 - _HIGHEST_LEVERAGE) * limits * sums["misfit"])
-    roots = 1 if fit.weights is None else np.sqrt(fit.weights)
-    suspect &= largest > _LEAST_SIZE * np.ptp(fit.solution.fitted, axis=1) * np.min(
-        roots + 0 * sample.y, axis=1
-    )
+    least_root = 1 if fit.weights is None else np.sqrt(fit.weights.min(axis=1))
+    suspect &= largest > _LEAST_SIZE * np.ptp(fit.solution.fitted, axis=1) * least_root
     suspect &= not fit.has_known_scale or largest > _LEAST_SIGMAS
     if not suspect.any():
         return
     # What the sum of squares would lose without each row.
     losses = np.nan_to_num(fit.weighted_residuals**2 / (1 - np.minimum(fit.leverage(), 0.99)))
     is_wild = (losses > (limits * sums["misfit"])[:, None]) & (losses == losses.max(axis=1, keepdims=True))
-    flagged, sent = suspect & is_wild.any(axis=1), fit.rows.restore(is_wild.astype(np.float64), 0.0) > 0
-    for rows in np.unique(sent[flagged], axis=0):
+    for series, rows in series_by_rows(fit, suspect & is_wild.any(axis=1), is_wild):
         yield Notice(
             "gross_outlier",
-            f"The point at index {rows.argmax()} lies far from the curve of the others, and distorts it. "
+            f"The point at index {rows[0]} lies far from the curve of the others, and distorts it. "
             'If it is a mistake, exclude it or set outliers to "remove". If readings scatter more there, '
             "send weights.",
-            flagged & (sent == rows).all(axis=1),
-            rows=tuple(np.flatnonzero(rows).tolist()),
+            series,
+            rows=rows,
         )
 
 

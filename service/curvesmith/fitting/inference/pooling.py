@@ -8,7 +8,6 @@ from scipy import special
 from curvesmith.fitting.arrays import Floats
 from curvesmith.fitting.errors import Notice
 from curvesmith.fitting.inference.result import Fit
-from curvesmith.fitting.likelihood import is_rounding
 
 _TAIL = 0.002  # of Bartlett's test
 _LEAST_SPREAD = 0.3  # the variances' squared CV; two series have 0.36 if one scatters twice as much
@@ -25,12 +24,9 @@ def scatter_of(fit: Fit) -> Floats:
 def check_pooling(fits: Sequence[Fit]) -> Iterator[Notice]:
     if fits[0].has_known_scale or fits[0].rows.sample.distribution != "normal":
         return
-    parts = []
-    for fit in fits:
-        dof = fit.sums["n"] - fit.sums["rank"]
-        counts = (dof >= 1) & ~is_rounding(fit.sums)
-        counts[list(fit.solution.failures)] = False
-        parts.append(np.array([scatter_of(fit), dof])[:, counts])
+    parts = [
+        np.array([scatter_of(fit), fit.sums["n"] - fit.sums["rank"]])[:, fit.has_noise()] for fit in fits
+    ]
     squares, dof = np.concatenate(parts, axis=1)
     if len(dof) < 2:
         return

@@ -17,6 +17,7 @@ from curvesmith.fitting.data.sample import Correlation
 from curvesmith.fitting.data.whitening import whitened
 from curvesmith.fitting.inference.metrics import LEAST_DOF, Metrics, metrics_of, sums_of
 from curvesmith.fitting.inference.outliers import find_outliers
+from curvesmith.fitting.likelihood import is_rounding
 from curvesmith.fitting.model import Solution
 from curvesmith.fitting.problem.loss import Robustness
 
@@ -101,6 +102,12 @@ class Fit:
             return self.rows.sent.outliers
         found = find_outliers(self.rows.sample, self.weighted_residuals, self.solution.rank, self.leverage)
         return self.rows.restore(found.astype(np.float64), 0.0) > 0
+
+    def has_noise(self) -> Flags:
+        """The series that were fitted, and whose residuals are more than rounding."""
+        has_noise = ~is_rounding(self.sums) & (self.sums["n"] - self.sums["rank"] >= 1)
+        has_noise[list(self.solution.failures)] = False
+        return has_noise
 
     def leverage(self) -> Floats:
         """Of the sample's rows; for a nonlinear model, in its tangent plane."""

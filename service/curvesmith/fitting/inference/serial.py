@@ -26,7 +26,7 @@ from curvesmith.fitting.inference.time_series import (
     smoothing_factors,
 )
 from curvesmith.fitting.inference.widening import as_dense, widened
-from curvesmith.fitting.likelihood import is_rounding, pattern_score
+from curvesmith.fitting.likelihood import pattern_score
 from curvesmith.fitting.model import Serial
 
 _LEAST_DOF = 5  # with fewer, residuals say nothing of their correlation
@@ -149,7 +149,7 @@ def estimate_correlation(fits: Sequence[Fit], budget: Budget) -> list[Serial]:
     stacks = [regression_of(fit, as_dense(fit.solution.covariance).factor, budget, 0.0) for fit in fits]
     are_whole = all((np.nan_to_num(stack.gaps, posinf=0) % 1 == 0).all() for stack in stacks)
     posterior = posterior_of(stacks, is_pooled, may_be_negative=are_whole)
-    has_noise = np.array([any(_has_noise(fit).any() for fit in fits)]) if is_pooled else _has_noise(fits[0])
+    has_noise = np.array([any(fit.has_noise().any() for fit in fits)]) if is_pooled else fits[0].has_noise()
     at = posterior.mean[:, None] + posterior.deviation[:, None] * np.array([-1.0, 1.0])
     at = at if are_whole else np.maximum(at, 0)
     squares = np.ones(at.shape) if fits[0].has_known_scale else sums_at(stacks, at, is_pooled)[1]
@@ -187,21 +187,15 @@ def _is_affordable(fit: Fit) -> bool:
     return numbers <= _MOST_NUMBERS and int((numbers + 50 * size**2) * size) <= _MOST_PRODUCTS
 
 
-def _has_noise(fit: Fit) -> Flags:
-    has_noise = ~is_rounding(fit.sums) & (fit.sums["n"] - fit.sums["rank"] >= 1)
-    has_noise[list(fit.solution.failures)] = False
-    return has_noise
-
-
 def _may_be_correlated(fit: Fit) -> Flags:
     """A quick test that spares most fits the rest. Each coefficient lowers the score by at most 2/√n."""
     sample = fit.rows.sample
+    if not sample.outputs and not np.diff(sample.in_order(sample.x)).all():
+        return fit.has_noise()  # the scores would depend on the order of replicates
     residuals = effective_residuals(fit)
     ordered = residuals if sample.outputs else sample.in_order(residuals)
-    if not sample.outputs and not np.diff(sample.in_order(sample.x)).all():
-        return _has_noise(fit)  # the scores would depend on the order of replicates
     is_suspect = pattern_score(ordered) > 1 - 2 * fit.solution.rank / sample.n**0.5
-    return np.asarray(_has_noise(fit) & (is_suspect | (drift_scores([ordered], False) > _DRIFT)))
+    return np.asarray(fit.has_noise() & (is_suspect | (drift_scores([ordered], False) > _DRIFT)))
 
 
 def _scatter(fits: Sequence[Fit], stacks: Sequence[Regression]) -> tuple[Floats, Floats]:

@@ -8,10 +8,7 @@ from curvesmith.fitting.curves.spacing import spacing_of
 from curvesmith.fitting.data.axis import Axis
 from curvesmith.fitting.data.sample import Sample
 from curvesmith.fitting.errors import FitError, OutsideDomain
-from curvesmith.fitting.inference.autoregression import (
-    Regression,
-    correlations_at,
-)
+from curvesmith.fitting.inference.autoregression import Regression, innovations_of
 from curvesmith.fitting.inference.result import Fit
 
 _REPLICATE = 0.05  # of the spacing: rows closer than this count as readings of one date
@@ -52,10 +49,8 @@ def innovations(fit: Fit) -> Floats:
     """Of a fit that allows for correlation: what each residual adds to the one before it."""
     assert fit.solution.serial is not None
     order, gaps = gaps_of(fit.rows.sample)
-    theta = np.arctanh(fit.solution.serial.correlation)[:, None]
-    neighbours = correlations_at(theta, np.where(gaps > 0, gaps, 1))
-    residuals = _in_order(fit.marginal_residuals, order)
-    fresh = (residuals - neighbours * np.roll(residuals, 1, axis=1)) / np.sqrt(1 - neighbours**2)
+    theta, residuals = np.arctanh(fit.solution.serial.correlation), _in_order(fit.marginal_residuals, order)
+    fresh = innovations_of(residuals, theta, np.where(gaps > 0, gaps, 1))
     return fresh if order is None else _in_order(fresh, order.argsort(axis=1))
 
 
